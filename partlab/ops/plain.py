@@ -1,0 +1,29 @@
+"""Plain torch search: the backend of devices without a tuned one, and the tests' oracle."""
+
+import torch
+from torch import Tensor
+
+from partlab.ops.geometry import length_mask
+
+QUERIES_AT_ONCE = 128
+
+
+def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> Tensor:
+    padding = ~length_mask(point_lengths, points.shape[1])[:, None]
+    found = []
+    for chunk in queries.split(QUERIES_AT_ONCE, dim=1):
+        squared = (chunk[:, :, None] - points[:, None]).square().sum(-1).masked_fill(padding, torch.inf)
+        found.append(squared.topk(k, largest=False).indices)
+    real = length_mask(query_lengths, queries.shape[1])[..., None] & length_mask(point_lengths, k)[:, None]
+    return torch.cat(found, 1) * real
+
+
+def farthest_points(points: Tensor, count: int, lengths: Tensor) -> Tensor:
+    real = length_mask(lengths, points.shape[1])
+    gaps = torch.full_like(points[..., 0], torch.inf)
+    chosen = [torch.zeros_like(lengths)]
+    for _ in range(count - 1):
+        latest = points.take_along_dim(chosen[-1][:, None, None], 1)
+        gaps = torch.where(real, gaps.minimum((points - latest).square().sum(-1)), -1)
+        chosen.append(gaps.argmax(1))
+    return torch.stack(chosen, 1)

@@ -1,0 +1,23 @@
+"""Running numba kernels on as many threads as torch has."""
+
+from collections.abc import Callable
+from threading import Lock
+from typing import Any
+
+import numba
+import torch
+from torch import Tensor
+
+# numba's portable threading layer aborts the process when two threads enter it.
+_ONE_CALLER = Lock()
+
+
+def launch(kernel: Callable[..., None], *arguments: Any) -> None:
+    """Call a parallel kernel, passing CPU tensors as arrays that share their memory."""
+    threads = torch.get_num_threads()
+    with _ONE_CALLER:
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        kernel(*(value.numpy() if isinstance(value, Tensor) else value for value in arguments))
+    # Starting numba's pool resets the OpenMP thread count that torch shares.
+    if torch.get_num_threads() != threads:
+        torch.set_num_threads(threads)
