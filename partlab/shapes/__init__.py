@@ -1,0 +1,1 @@
+"""Labelled shapes, their categories and frames, and the words that describe their parts."""

@@ -1,0 +1,80 @@
+"""Axes and normalisation. Inside partlab y is up and objects face +z."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partlab.errors import PartlabError
+
+USUAL_FRONT = {"x": "+z", "y": "+z", "z": "-y"}
+TRIMMED_SHARE = 0.01
+
+
+def axis_vector(name: str, option: str) -> np.ndarray:
+    """``"z"``, ``"+z"`` or ``"-y"`` as a unit vector."""
+    text = name.strip().lower()
+    if text not in [sign + axis for sign in ("", "+", "-") for axis in "xyz"]:
+        raise PartlabError(f"{option} must be x, y or z with an optional sign, or auto; not {name!r}")
+    return np.eye(3)["xyz".index(text[-1])] * (-1 if text[0] == "-" else 1)
+
+
+def orientation(up: str, front: str | None = None) -> np.ndarray:
+    """The (3, 3) rotation R for which ``points @ R.T`` has y up and faces +z."""
+    upward = axis_vector(up, "up")
+    forward = axis_vector(front or USUAL_FRONT[up.strip().lower()[-1]], "front")
+    if upward @ forward:
+        raise PartlabError(f"up ({up}) and front ({front}) lie on one axis; give two different axes")
+    return np.stack([np.cross(upward, forward), upward, forward])
+
+
+def turn(points: Tensor, angles: Tensor) -> Tensor:
+    """Rotate (B, N, 3) points about y. What faced +z then faces (sin, 0, cos) of its (B,) angle."""
+    sin, cos = angles.sin()[:, None], angles.cos()[:, None]
+    x, y, z = points.unbind(-1)
+    return torch.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
+
+
+def bounds(points: Tensor) -> tuple[Tensor, Tensor]:
+    """(B, 3) low and high corners: means of the outermost 1% on each axis, so one stray point matters little."""
+    count = ceil(points.shape[1] * TRIMMED_SHARE)
+    axes = points.transpose(1, 2).contiguous()
+    return axes.topk(count, largest=False).values.mean(-1), axes.topk(count).values.mean(-1)
+
+
+@dataclass
+class Frame:
+    """A (B, 1, 3) centre and (B, 1, 1) scale."""
+
+    centre: Tensor
+    scale: Tensor
+
+    @classmethod
+    def of(cls, points: Tensor) -> "Frame":
+        """The frame that networks work in: the middle and half diagonal of the cloud's own bounds."""
+        low, high = bounds(points)
+        return cls(((low + high) / 2)[:, None], ((high - low).norm(dim=-1) / 2).clamp(min=1e-12)[:, None, None])
+
+    @classmethod
+    def cube(cls, points: Tensor) -> "Frame":
+        """PPCC's frame, in which the cloud just fits [-1, 1]³."""
+        low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
+        return cls((low + high) / 2, ((high - low).amax(-1, keepdim=True) / 2).clamp(min=1e-12))
+
+    @classmethod
+    def unchanged(cls, points: Tensor) -> "Frame":
+        return cls(torch.zeros_like(points[:, :1]), torch.ones_like(points[:, :1, :1]))
+
+    def enter(self, points: Tensor) -> Tensor:
+        return (points - self.centre) / self.scale
+
+    def leave(self, points: Tensor) -> Tensor:
+        return points * self.scale + self.centre
+
+
+def to_unit_sphere(points: np.ndarray) -> np.ndarray:
+    """PartNet's frame: centred on the bounding box, radius 1."""
+    centred = points - (points.min(0) + points.max(0)) / 2
+    return centred / np.linalg.norm(centred, axis=1).max()

@@ -1,0 +1,76 @@
+"""What chairs and tables stand on. A base fills x and z within a half width and depth, up to a height."""
+
+import numpy as np
+
+from partlab.shapes.furniture.surfaces import Dice, Piece, Surface, around, lathe, paired, rounded, slab, tube
+
+
+def _four_legs(dice: Dice, x: float, z: float, height: float, spread: float) -> list[Surface]:
+    radius = dice(0.009, 0.02) if dice.chance(0.55) else dice(0.02, 0.042)
+    inset = dice(0.65, 0.9) if spread else dice(0.9, 1)
+    x, z = x * inset - radius, z * inset - radius
+    square = 12 if dice.chance(0.45) else 2
+    turned = square == 2 and dice.chance(0.2)
+    radii = radius * (np.array([1, 1, 0.7, 1.3, 1.1, 0.8, 0.6, 0.8]) if turned else np.array([1, dice(0.55, 1)]))
+
+    def on_leg(sign: int, level: float) -> tuple[float, float, float]:
+        return x + spread * height * (1 - level), height * level, sign * (z + spread * height * (1 - level))
+
+    pieces = paired(*(tube([on_leg(sign, 1), on_leg(sign, 0)], radii, square) for sign in (1, -1)))
+    if height > 0.25 and dice.chance(0.35):
+        level = dice(0.25, 0.55)
+        front, back = np.array(on_leg(1, level)), np.array(on_leg(-1, level))
+        pieces += paired(tube([front, back], radius * 0.6, square))
+        for end in [front, back] if dice.chance(0.6) else [(front + back) / 2]:
+            pieces.append(tube([end, end * [-1, 1, 1]], radius * 0.6, square))
+    return pieces
+
+
+def _swivel(dice: Dice, reach: float, height: float) -> list[Surface]:
+    wheel = dice(0.022, 0.032) if dice.chance(0.8) else 0.008
+    hub = min(2 * wheel + dice(0.02, 0.13), 0.6 * height)
+    spoke = tube([(0, hub, 0), (0, 2 * wheel + 0.012, reach)], [dice(0.016, 0.034), dice(0.012, 0.02)])
+    caster = tube([(-0.02, wheel, reach), (0.02, wheel, reach)], wheel)
+    column = dice(0.018, 0.032)
+    return [
+        *around(5 if dice.chance(0.85) else 4, spoke, caster, start=dice(0, 6.3) * dice.chance(0.5)),
+        tube([(0, hub - 0.03, 0), (0, height, 0)], [column * 1.2, column * 1.2, column * 0.8, column * 0.8]),
+        slab((0, height - 0.015, 0), (dice(0.08, 0.2), 0.03, dice(0.08, 0.22))),
+    ]
+
+
+def _pedestal(dice: Dice, reach: float, height: float) -> list[Surface]:
+    column, flare = dice(0.02, 0.06), dice(0.04, 0.35)
+    radii = [0, reach, reach, reach * 0.45, column * 1.5, column, column, column * dice(1, 3)]
+    levels = np.array([0, 0, 0.025, 0.03 + flare * 0.2, 0.04 + flare * 0.6, 0.05 + flare, 0.85, 1]) * height
+    return [lathe(radii, levels, 2 if dice.chance(0.8) else 12)]
+
+
+def base(dice: Dice, style: str, x: float, z: float, height: float) -> Piece:
+    radius = dice(0.009, 0.019)
+    match style:
+        case "four-leg":
+            return Piece(style, _four_legs(dice, x, z, height, 0))
+        case "splayed":
+            return Piece("four-leg", _four_legs(dice, x, z, height, dice(0.1, 0.3)))
+        case "three-leg":
+            reach = min(x, z)
+            leg = tube([(0, height, reach * dice(0.2, 0.7)), (0, 0, reach * dice(0.9, 1.3))], [radius * 1.5, radius])
+            return Piece(style, around(3, leg))
+        case "swivel":
+            return Piece(style, _swivel(dice, min(x, z) * dice(1.1, 1.45), height))
+        case "pedestal":
+            return Piece(style, _pedestal(dice, min(x, z) * dice(0.65, 1.05), height))
+        case "sled":
+            foot = z * dice(0.95, 1.2)
+            loop = [(x, height, z * 0.85), (x, radius, foot), (x, radius, -foot), (x, height, -z * 0.85)]
+            return Piece(style, paired(tube(rounded(loop, 0.06), radius)))
+        case "cantilever":
+            side = [(x, height, -z), (x, height, z), (x, radius, z), (x, radius, -z * 1.1), (0, radius, -z * 1.1)]
+            return Piece(style, paired(tube(rounded(side, 0.1), radius)))
+        case "crossed":
+            bars = [tube([(x, height, sign * z * 0.9), (x, 0, -sign * z)], radius * 1.2, 8) for sign in (1, -1)]
+            return Piece(style, [*paired(*bars), tube([(x, height / 2, 0), (-x, height / 2, 0)], radius)])
+        case _:
+            panel = slab((x - radius, height / 2, 0), (radius * 2.2, height, 2 * z * dice(0.75, 1)))
+            return Piece("panel", paired(panel))

@@ -1,0 +1,112 @@
+"""Writing prompts from a part's description, and finding the parts that a typed prompt names."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from random import Random
+
+from partlab.shapes.attributes import ATTRIBUTES
+from partlab.shapes.categories import Category, Part
+from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATES
+
+BARE_SHARE = 0.15
+
+
+def side_word(attribute: int, side: int) -> str:
+    return ATTRIBUTES[attribute].high if side > 0 else ATTRIBUTES[attribute].low
+
+
+def style_words(style: str) -> tuple[str, ...]:
+    return STYLE_SYNONYMS.get(style, (style,))
+
+
+def phrase(part: Part, *words: str) -> str:
+    return " ".join([*words, part.nouns[0]])
+
+
+@dataclass
+class Description:
+    """What is known of one shape's part.
+
+    Attributes:
+        sides: For each of ``ATTRIBUTES``, -1 or 1 where its low or high word applies, else 0.
+        style: Its structure, if the source knows it.
+        texts: The user's own phrases, which take precedence.
+    """
+
+    part: Part
+    sides: Sequence[int]
+    style: str = ""
+    texts: Sequence[str] = ()
+
+    def true_prompt(self) -> str:
+        """The prompt that names everything that applies."""
+        if self.texts:
+            return self.texts[0]
+        words = [side_word(attribute, side) for attribute, side in enumerate(self.sides) if side]
+        return phrase(self.part, *words, *(style_words(self.style)[:1] if self.style else ()))
+
+    def draw(self, category: str, rng: Random, most_words: int = 8) -> tuple[str, list[int], bool]:
+        """A training prompt, the sides that it names, and whether it names the style."""
+        named = [0] * len(self.sides)
+        noun = self.part.nouns[0] if rng.random() < 0.5 else rng.choice(self.part.nouns)
+        if rng.random() < BARE_SHARE:
+            return noun, named, False
+        if self.texts:
+            return rng.choice(self.texts), named, False
+        applying = [attribute for attribute, side in enumerate(self.sides) if side]
+        styled = bool(self.style) and rng.random() < 0.6
+        count = rng.choice([not styled, 1, 2, 3, most_words, most_words])
+        words = []
+        for attribute in rng.sample(applying, min(count, most_words, len(applying))):
+            named[attribute] = self.sides[attribute]
+            words.append(_any(SYNONYMS[side_word(attribute, named[attribute])], rng))
+        if styled:
+            words.insert(rng.choice([0, len(words), len(words)]), _any(style_words(self.style), rng))
+        if rng.random() < 0.15 or not words:
+            words.insert(rng.randint(0, len(words)), rng.choice(ASIDES))
+        template = rng.choice(TEMPLATES) if most_words > 2 and rng.random() < 0.3 else "{phrase}"
+        joined = (rng.choice([", ", " and "]) if len(words) < 4 and rng.random() < 0.2 else " ").join(words)
+        text = template.format(
+            phrase=f"{joined} {noun}", words=joined, noun=noun, category=category, aside=rng.choice(ASIDES)
+        )
+        return text, named, styled
+
+
+def _any(synonyms: Sequence[str], rng: Random) -> str:
+    return synonyms[0] if rng.random() < 0.5 else rng.choice(synonyms)
+
+
+def _mentions(category: Category, text: str) -> list[tuple[int, re.Match[str]]]:
+    """Each mention of a part, in order. The longest noun wins, so "seat back" is not a seat."""
+    owners = {
+        " ".join(re.findall(r"[^\W_]+", noun.lower())): index
+        for index, part in enumerate(category.parts)
+        for noun in (part.name, *part.nouns)
+    }
+    nouns = sorted(owners, key=len, reverse=True)
+    pattern = "|".join(f"({noun.replace(' ', '[ _-]+')})" for noun in nouns)
+    found = re.finditer(rf"\b(?:{pattern})(?:s|g?ed)?\b", text, re.IGNORECASE)
+    return [(owners[nouns[(match.lastindex or 1) - 1]], match) for match in found]
+
+
+def named_parts(category: Category, text: str) -> list[int]:
+    """The parts that ``text`` asks for. "No arms" and "without arms" do not ask for arms."""
+    denial = re.compile(r"\b(no|without|not)\s+(any\s+|have\s+|an?\s+)*$", re.IGNORECASE)
+    mentions = _mentions(category, text)
+    return sorted({part for part, match in mentions if not denial.search(text[: match.start()])})
+
+
+def keep_clauses(category: Category, text: str, parts: Sequence[int]) -> str:
+    """Cut a description of several parts down to what it says of ``parts``."""
+    if {part for part, _ in _mentions(category, text)} <= set(parts):
+        return text
+    kept, waiting = [], []
+    for clause in re.split(r"[.,;]|\b(?:and|with|but|has|having)\b", text, flags=re.IGNORECASE):
+        waiting.append(clause.strip())
+        if about := {part for part, _ in _mentions(category, clause)}:
+            # "tall and thin back": a lone word belongs to the part that follows it.
+            if about & set(parts):
+                kept.append(" ".join([word for word in waiting[:-1] if word.isalpha()] + waiting[-1:]))
+            waiting = []
+    return " and ".join(kept) or text

@@ -1,0 +1,27 @@
+"""The one type that every reader and generator gives."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+UNLABELLED = -1
+SPLITS = ("train", "val", "test")
+
+
+@dataclass
+class Shape:
+    """A point cloud of one object.
+
+    Attributes:
+        id: Unique within its source.
+        points: (N, 3).
+        labels: (N,) indices into the category's parts, or ``UNLABELLED``; None if the source has no labels.
+        styles: For each part name, a structural style such as ``"sled"``, where the source knows one.
+        complete: (M, 3) the whole object in the same frame, where ``points`` is a scan that has one.
+    """
+
+    id: str
+    points: np.ndarray
+    labels: np.ndarray | None = None
+    styles: dict[str, str] = field(default_factory=dict)
+    complete: np.ndarray | None = None

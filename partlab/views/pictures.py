@@ -1,0 +1,97 @@
+"""Sheets of shaded point clouds, drawn without a display or OpenGL."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from partlab.files.atomic import atomic_write
+from partlab.shapes.sampling import choose_rows
+
+PALETTE = np.array(
+    [(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167), (213, 94, 0), (86, 180, 233), (200, 190, 40)],
+    np.uint8,
+)
+GREY = np.array((175, 178, 184), np.uint8)
+MOST_POINTS = 20_000
+
+
+def part_colours(labels: np.ndarray, coloured: np.ndarray | bool = True) -> np.ndarray:
+    """(N, 3) uint8: a colour per part, and grey for unlabelled points and those not ``coloured``."""
+    return np.where(((labels >= 0) & coloured)[:, None], PALETTE[labels % len(PALETTE)], GREY)
+
+
+@dataclass
+class Panel:
+    """(N, 3) points with y up, and their (N, 3) uint8 colours."""
+
+    points: np.ndarray
+    colours: np.ndarray
+    title: str = ""
+
+
+def completion_panel(given: np.ndarray, new: np.ndarray, labels: np.ndarray | int, title: str = "") -> Panel:
+    """The input in grey, and the new points in their parts' colours."""
+    marks = np.concatenate([np.full(len(given), -1), np.broadcast_to(labels, len(new))])
+    return Panel(np.concatenate([given, new]), part_colours(marks), title)
+
+
+def _view(points: np.ndarray, azimuth: float, elevation: float) -> np.ndarray:
+    a, e = np.radians([azimuth, elevation])
+    right, towards = [np.cos(a), 0, -np.sin(a)], [np.sin(a) * np.cos(e), np.sin(e), np.cos(a) * np.cos(e)]
+    return points @ np.array([right, np.cross(towards, right), towards]).T
+
+
+def draw_sheet(
+    panels: Sequence[Panel],
+    path: str | Path,
+    columns: int = 6,
+    same_scale: bool = False,
+    azimuth: float = 35,
+    elevation: float = 18,
+    inches: float = 2.0,
+) -> None:
+    """Save a grid of clouds. With ``same_scale`` the panels of a row share one camera."""
+    columns = min(columns, len(panels))
+    rows = -(-len(panels) // columns)
+    figure = Figure(figsize=(inches * columns, inches * 1.1 * rows))
+    views = [_view(panel.points, azimuth, elevation) for panel in panels]
+    for index, (panel, view) in enumerate(zip(panels, views, strict=True)):
+        row, column = divmod(index, columns)
+        framed = np.concatenate(views[row * columns : (row + 1) * columns]) if same_scale else view
+        low, high = framed.min(0), framed.max(0)
+        middle, half = (low + high) / 2, max((high - low)[:2].max() * 0.53, 1e-9)
+        shown = choose_rows(len(view), min(len(view), MOST_POINTS))
+        shown = shown[view[shown, 2].argsort()]
+        nearness = (view[shown, 2:] - low[2]) / (high[2] - low[2] + 1e-12)
+        axes = figure.add_axes((column / columns, (rows - 1 - row) / rows, 1 / columns, 0.89 / rows))
+        size = np.clip(2200 / len(shown), 0.4, 1.6) * inches
+        colours = panel.colours[shown] / 255 * (0.55 + 0.45 * nearness)
+        axes.scatter(view[shown, 0], view[shown, 1], size, colours, linewidths=0)
+        axes.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half), aspect=1)
+        axes.set_title(panel.title, fontsize=9, pad=1, parse_math=False)
+        axes.axis("off")
+    save_figure(figure, path)
+
+
+def draw_embeddings(
+    spaces: dict[str, np.ndarray], labels: np.ndarray, names: Sequence[str], path: str | Path
+) -> None:
+    """Save one t-SNE plot for each titled (N, D) set of part embeddings."""
+    from sklearn.manifold import TSNE
+
+    figure = Figure(figsize=(4.5 * len(spaces), 4.5), layout="tight")
+    for index, (title, embeddings) in enumerate(spaces.items()):
+        flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(embeddings)
+        axes = figure.add_subplot(1, len(spaces), index + 1, title=title, xticks=[], yticks=[])
+        for part, name in enumerate(names):
+            axes.scatter(*flat[labels == part].T, 8, color=PALETTE[part % len(PALETTE)] / 255, label=name)
+    axes.legend()
+    save_figure(figure, path)
+
+
+def save_figure(figure: Figure, path: str | Path) -> None:
+    with atomic_write(Path(path)) as temporary:
+        figure.savefig(temporary, dpi=100, format=Path(path).suffix[1:].lower())
