@@ -121,7 +121,14 @@ def _box_gap(box: Array, node: int, x: float, y: float, z: float) -> np.int32:
 
 @kernel
 def _search(
-    queries: Array, rows: Array, cloud: Array, order: Array, boxes: Array, best: Array, stack: Array, out: Array
+    queries: Array,
+    rows: Array,
+    cloud: Array,
+    order: Array,
+    boxes: Array,
+    best: Array,
+    stack: Array,
+    out: Array,
 ) -> None:
     """Write the neighbours of one leaf of queries. ``best`` holds k rows of distances, then k of indices."""
     k, size = out.shape[1], len(order)
@@ -208,7 +215,9 @@ def _knn(queries: Array, points: Array, query_lengths: Array, point_lengths: Arr
         if size and point_lengths[b]:
             for leaf in range(first, min(first + LEAVES_PER_TASK, leaves)):
                 rows = query_order[b, leaf * size // leaves : (leaf + 1) * size // leaves]
-                _search(queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, out[b])
+                _search(
+                    queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, out[b]
+                )
 
 
 @kernel

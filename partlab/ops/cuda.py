@@ -92,7 +92,11 @@ def farthest_kernel(
     latest = tl.zeros((), tl.int32)
     tl.store(out + b * count, latest)
     for step in range(1, count):
-        x, y, z = tl.load(cloud + latest * 3), tl.load(cloud + latest * 3 + 1), tl.load(cloud + latest * 3 + 2)
+        x, y, z = (
+            tl.load(cloud + latest * 3),
+            tl.load(cloud + latest * 3 + 1),
+            tl.load(cloud + latest * 3 + 2),
+        )
         gaps = tl.minimum(gaps, _squared(xs - x, ys - y, zs - z))
         widest, latest = tl.max(gaps, 0, return_indices=True)
         if SPILLS:

@@ -9,7 +9,8 @@ from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import Category, Part
 from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATES
 
-BARE_SHARE = 0.15
+# A little above the promised 15%, since inputs that lack several parts dilute it.
+BARE_SHARE = 0.18
 
 
 def side_word(attribute: int, side: int) -> str:

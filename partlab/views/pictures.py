@@ -8,19 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from partlab.files.atomic import atomic_write
+from partlab.inference.model import Completion, Subject
 from partlab.shapes.sampling import choose_rows
+from partlab.views.colours import PALETTE, part_colours
 
-PALETTE = np.array(
-    [(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167), (213, 94, 0), (86, 180, 233), (200, 190, 40)],
-    np.uint8,
-)
-GREY = np.array((175, 178, 184), np.uint8)
 MOST_POINTS = 20_000
-
-
-def part_colours(labels: np.ndarray, coloured: np.ndarray | bool = True) -> np.ndarray:
-    """(N, 3) uint8: a colour per part, and grey for unlabelled points and those not ``coloured``."""
-    return np.where(((labels >= 0) & coloured)[:, None], PALETTE[labels % len(PALETTE)], GREY)
 
 
 @dataclass
@@ -70,10 +62,33 @@ def draw_sheet(
         size = np.clip(2200 / len(shown), 0.4, 1.6) * inches
         colours = panel.colours[shown] / 255 * (0.55 + 0.45 * nearness)
         axes.scatter(view[shown, 0], view[shown, 1], size, colours, linewidths=0)
-        axes.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half), aspect=1)
+        axes.set(
+            xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half), aspect=1
+        )
         axes.set_title(panel.title, fontsize=9, pad=1, parse_math=False)
         axes.axis("off")
     save_figure(figure, path)
+
+
+def _input_panel(subject: Subject) -> Panel:
+    return Panel(subject.placement.points, part_colours(subject.sample_labels), "input")
+
+
+def draw_segmentation(subject: Subject, path: Path) -> None:
+    draw_sheet([_input_panel(subject)], path, inches=4)
+
+
+def draw_completions(subject: Subject, answers: Sequence[Completion], path: Path) -> None:
+    """The input by part, then each answer with the input in grey. Floor and strays are left out."""
+    panels = [_input_panel(subject)]
+    for answer in answers:
+        rows = np.flatnonzero(~answer.generated & (answer.labels >= 0))
+        given = subject.placement.enter(answer.points[rows[choose_rows(len(rows), min(len(rows), 4096))]])
+        new = subject.placement.enter(answer.points[answer.generated])
+        panels.append(
+            completion_panel(given, new, answer.labels[answer.generated], answer.prompt or "completed")
+        )
+    draw_sheet(panels, path, same_scale=True, inches=3)
 
 
 def draw_embeddings(
@@ -84,7 +99,9 @@ def draw_embeddings(
 
     figure = Figure(figsize=(4.5 * len(spaces), 4.5), layout="tight")
     for index, (title, embeddings) in enumerate(spaces.items()):
-        flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(embeddings)
+        flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(
+            embeddings
+        )
         axes = figure.add_subplot(1, len(spaces), index + 1, title=title, xticks=[], yticks=[])
         for part, name in enumerate(names):
             axes.scatter(*flat[labels == part].T, 8, color=PALETTE[part % len(PALETTE)] / 255, label=name)

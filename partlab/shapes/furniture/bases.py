@@ -11,7 +11,9 @@ def _four_legs(dice: Dice, x: float, z: float, height: float, spread: float) -> 
     x, z = x * inset - radius, z * inset - radius
     square = 12 if dice.chance(0.45) else 2
     turned = square == 2 and dice.chance(0.2)
-    radii = radius * (np.array([1, 1, 0.7, 1.3, 1.1, 0.8, 0.6, 0.8]) if turned else np.array([1, dice(0.55, 1)]))
+    radii = radius * (
+        np.array([1, 1, 0.7, 1.3, 1.1, 0.8, 0.6, 0.8]) if turned else np.array([1, dice(0.55, 1)])
+    )
 
     def on_leg(sign: int, level: float) -> tuple[float, float, float]:
         return x + spread * height * (1 - level), height * level, sign * (z + spread * height * (1 - level))
@@ -55,7 +57,9 @@ def base(dice: Dice, style: str, x: float, z: float, height: float) -> Piece:
             return Piece("four-leg", _four_legs(dice, x, z, height, dice(0.1, 0.3)))
         case "three-leg":
             reach = min(x, z)
-            leg = tube([(0, height, reach * dice(0.2, 0.7)), (0, 0, reach * dice(0.9, 1.3))], [radius * 1.5, radius])
+            leg = tube(
+                [(0, height, reach * dice(0.2, 0.7)), (0, 0, reach * dice(0.9, 1.3))], [radius * 1.5, radius]
+            )
             return Piece(style, around(3, leg))
         case "swivel":
             return Piece(style, _swivel(dice, min(x, z) * dice(1.1, 1.45), height))
@@ -66,10 +70,18 @@ def base(dice: Dice, style: str, x: float, z: float, height: float) -> Piece:
             loop = [(x, height, z * 0.85), (x, radius, foot), (x, radius, -foot), (x, height, -z * 0.85)]
             return Piece(style, paired(tube(rounded(loop, 0.06), radius)))
         case "cantilever":
-            side = [(x, height, -z), (x, height, z), (x, radius, z), (x, radius, -z * 1.1), (0, radius, -z * 1.1)]
+            side = [
+                (x, height, -z),
+                (x, height, z),
+                (x, radius, z),
+                (x, radius, -z * 1.1),
+                (0, radius, -z * 1.1),
+            ]
             return Piece(style, paired(tube(rounded(side, 0.1), radius)))
         case "crossed":
-            bars = [tube([(x, height, sign * z * 0.9), (x, 0, -sign * z)], radius * 1.2, 8) for sign in (1, -1)]
+            bars = [
+                tube([(x, height, sign * z * 0.9), (x, 0, -sign * z)], radius * 1.2, 8) for sign in (1, -1)
+            ]
             return Piece(style, [*paired(*bars), tube([(x, height / 2, 0), (-x, height / 2, 0)], radius)])
         case _:
             panel = slab((x - radius, height / 2, 0), (radius * 2.2, height, 2 * z * dice(0.75, 1)))

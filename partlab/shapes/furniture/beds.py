@@ -9,10 +9,14 @@ def _bedding(dice: Dice, style: str, width: float, length: float, level: float) 
     height = dice(0.12, 0.3)
     layers = [slab((0, level + height / 2, 0), (width, height, length), dice(8, 25), dice(0.2, 0.7))]
     if style == "layered":
-        layers.append(slab((0, level + height * 1.3, 0), (width * 0.98, height * 0.6, length * 0.98), 12, 0.8))
+        layers.append(
+            slab((0, level + height * 1.3, 0), (width * 0.98, height * 0.6, length * 0.98), 12, 0.8)
+        )
         height *= 1.6
     if style == "covered":
-        layers.append(slab((0, level + height * 0.6, length * 0.16), (width * 1.06, height, length * 0.7), 10, 0.7))
+        layers.append(
+            slab((0, level + height * 0.6, length * 0.16), (width * 1.06, height, length * 0.7), 10, 0.7)
+        )
     if style != "bare":
         across = [0.0] if width < 1.25 else [-width / 4, width / 4]
         size = (min(0.65, width * 0.7), 0.13, 0.38)
@@ -25,8 +29,13 @@ def _bedding(dice: Dice, style: str, width: float, length: float, level: float) 
 def _end(dice: Dice, style: str, width: float, low: float, high: float, z: float) -> list[Surface]:
     if style in ("slatted", "bunk", "four-poster"):
         x = width / 2
-        rail = rounded([(-x, high, z), (0, high + dice(0, 0.2) * (style == "slatted"), z), (x, high, z)], 0.25)
-        return [tube(rail, 0.022), *(tube([(at, low, z), (at, high, z)], 0.012) for at in np.linspace(-x, x, 9))]
+        rail = rounded(
+            [(-x, high, z), (0, high + dice(0, 0.2) * (style == "slatted"), z), (x, high, z)], 0.25
+        )
+        return [
+            tube(rail, 0.022),
+            *(tube([(at, low, z), (at, high, z)], 0.012) for at in np.linspace(-x, x, 9)),
+        ]
     soft = style == "cushioned"
     size = (width + 0.06, high - low, dice(0.1, 0.18) if soft else 0.04)
     return [board((0, (low + high) / 2, z), size, 3.5 if style == "arched" else 25, 0.7 * soft)]
@@ -51,11 +60,19 @@ def bed(dice: Dice) -> Design:
             frame += _end(dice, style, width, level, level + dice(0.25, 0.45), z)
         sleep_area += _bedding(dice, bedding, width, length, level)
     if style == "four-poster":
-        frame += paired(tube([(x, post, z), (x, post, -z)], 0.02), *(tube([(x, post, e), (0, post, e)], 0.02) for e in (z, -z)))
+        frame += paired(
+            tube([(x, post, z), (x, post, -z)], 0.02),
+            *(tube([(x, post, e), (0, post, e)], 0.02) for e in (z, -z)),
+        )
     design = {"sleep_area": Piece(bedding, sleep_area), "frame": Piece(style, frame)}
     if style == "bunk":
         side, at, lean = 1 if dice.chance(0.5) else -1, dice(-0.2, 0.7), dice(0.1, 0.45) * dice.chance(0.5)
-        rails = [np.linspace((side * (x + 0.04 + lean), 0, at + e), (side * (x + 0.04), levels[1] + 0.2, at + e), 7) for e in (-0.2, 0.2)]
+        rails = [
+            np.linspace(
+                (side * (x + 0.04 + lean), 0, at + e), (side * (x + 0.04), levels[1] + 0.2, at + e), 7
+            )
+            for e in (-0.2, 0.2)
+        ]
         rungs = [tube(ends, 0.02) for ends in np.stack(rails, 1)[1:-1]]
         design["ladder"] = Piece("leaning" if lean else "", [tube(rail, 0.025, 12) for rail in rails] + rungs)
     return design

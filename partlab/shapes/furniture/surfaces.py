@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from partlab.files.meshes import sample_triangles
+
 Surface = np.ndarray
 
 
@@ -65,7 +67,9 @@ def slab(centre: ArrayLike, size: Sequence[float], squareness: float = 30, softn
 
 def board(centre: ArrayLike, size: Sequence[float], squareness: float = 30, softness: float = 0) -> Surface:
     """A slab stood up to face z."""
-    return slab((0, 0, 0), (size[0], size[2], size[1]), squareness, softness)[..., [0, 2, 1]] + np.asarray(centre)
+    return slab((0, 0, 0), (size[0], size[2], size[1]), squareness, softness)[..., [0, 2, 1]] + np.asarray(
+        centre
+    )
 
 
 def tube(path: ArrayLike, radius: ArrayLike, squareness: float = 2) -> Surface:
@@ -110,18 +114,16 @@ def around(count: int, *surfaces: Surface, start: float = 0) -> list[Surface]:
     return [surface @ turn for surface in surfaces for turn in turns]
 
 
-def sample(groups: Sequence[Sequence[Surface]], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def sample(
+    groups: Sequence[Sequence[Surface]], count: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
     """``count`` points, uniform by area and in random order, and the group of each."""
     triangles, owners = [], []
     for group, surfaces in enumerate(groups):
         for grid in surfaces:
             a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[:-1, 1:], grid[1:, 1:]
-            triangles.append(np.stack([a, b - a, c - a, d, b - d, c - d], -2).reshape(-1, 3, 3))
+            triangles.append(np.stack([a, b, c, d, b, c], -2).reshape(-1, 3, 3))
             owners.append(np.full(len(triangles[-1]), group))
-    faces = np.concatenate(triangles)
-    areas = np.linalg.norm(np.cross(faces[:, 1], faces[:, 2]), axis=1)
-    chosen = rng.permutation(np.repeat(np.arange(len(faces)), rng.multinomial(count, areas / areas.sum())))
-    weights = rng.random((count, 2))
-    weights = np.abs((weights.sum(1, keepdims=True) > 1) - weights)
-    origin, first, second = faces[chosen].transpose(1, 0, 2)
-    return origin + weights[:, :1] * first + weights[:, 1:] * second, np.concatenate(owners)[chosen]
+    corners = np.concatenate(triangles)
+    chosen, weights = sample_triangles(corners, count, rng)
+    return np.einsum("nc,ncd->nd", weights, corners[chosen]), np.concatenate(owners)[chosen]

@@ -33,7 +33,12 @@ def tv(dice: Dice) -> Design:
 
 
 def cabinet(dice: Dice) -> Design:
-    width, height, depth, lift = dice(0.4, 1.6), dice(0.5, 1.9), dice(0.35, 0.6), dice(0.05, 0.2) * dice.chance(0.5)
+    width, height, depth, lift = (
+        dice(0.4, 1.6),
+        dice(0.5, 1.9),
+        dice(0.35, 0.6),
+        dice(0.05, 0.2) * dice.chance(0.5),
+    )
     body = [slab((0, lift + height / 2, 0), (width, height, depth), 60)]
     levels = lift + np.linspace(0, height, dice.count(3, 6))[1:-1]
     handles = [tube([(-0.08, y, depth / 2 + 0.025), (0.08, y, depth / 2 + 0.025)], 0.01) for y in levels]
@@ -43,7 +48,10 @@ def cabinet(dice: Dice) -> Design:
 def bookshelf(dice: Dice) -> Design:
     width, height, depth = dice(0.5, 1.6), dice(0.8, 2.1), dice(0.25, 0.42)
     shelves = [slab((0, y, 0), (width, 0.02, depth), 60) for y in np.linspace(0.03, height, dice.count(3, 7))]
-    sides = [slab((x, height / 2, 0), (0.02, height, depth), 60) for x in np.linspace(-width / 2, width / 2, dice.count(2, 3))]
+    sides = [
+        slab((x, height / 2, 0), (0.02, height, depth), 60)
+        for x in np.linspace(-width / 2, width / 2, dice.count(2, 3))
+    ]
     back = [board((0, height / 2, -depth / 2), (width, height, 0.01), 60)] * dice.chance(0.7)
     return _whole(shelves + sides + back)
 
@@ -60,6 +68,15 @@ def sofa(dice: Dice) -> Design:
 
 def tub(dice: Dice) -> Design:
     radius, height, depth, squareness = dice(0.7, 0.95), dice(0.42, 0.62), dice(0.4, 0.6), dice(2.3, 8)
-    basin = lathe(radius * np.array([0, 0.6, 0.76, 0.88, 1]), height * np.array([0.1, 0.1, 0.3, 1, 1]), squareness, depth)
+    basin = lathe(
+        radius * np.array([0, 0.6, 0.76, 0.88, 1]),
+        height * np.array([0.1, 0.1, 0.3, 1, 1]),
+        squareness,
+        depth,
+    )
     skirt = lathe([radius, radius * dice(0.8, 1)], [height, 0], squareness, depth)
-    return _whole([basin, skirt] if dice.chance(0.7) else [basin, *_feet(radius * 0.5, radius * depth * 0.4, height * 0.12)])
+    return _whole(
+        [basin, skirt]
+        if dice.chance(0.7)
+        else [basin, *_feet(radius * 0.5, radius * depth * 0.4, height * 0.12)]
+    )

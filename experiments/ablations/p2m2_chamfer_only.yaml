@@ -1,0 +1,7 @@
+# Overlay for p2m2_*: the paper's loss alone, with no obedience term.
+model:
+  init_args:
+    obedience_weight: 0
+data:
+  init_args:
+    contrary_share: 0

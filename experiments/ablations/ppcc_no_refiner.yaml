@@ -1,0 +1,6 @@
+# Overlay for ppcc_*.
+model:
+  init_args:
+    network:
+      init_args:
+        refine: false

@@ -1,0 +1,16 @@
+# PPCC: learns from CAD shapes to complete real scans.
+upstream:
+  segmenter: segment_bookshelf
+model:
+  class_path: partlab.stages.AdaptiveStage
+  init_args:
+    weight_decay: 0
+    network:
+      class_path: partlab.nets.PPCC
+data:
+  class_path: partlab.data.ScanData
+  init_args:
+    category: bookshelf
+trainer:
+  max_epochs: 500
+  check_val_every_n_epoch: 5

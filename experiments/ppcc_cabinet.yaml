@@ -1,0 +1,16 @@
+# PPCC: learns from CAD shapes to complete real scans.
+upstream:
+  segmenter: segment_cabinet
+model:
+  class_path: partlab.stages.AdaptiveStage
+  init_args:
+    weight_decay: 0
+    network:
+      class_path: partlab.nets.PPCC
+data:
+  class_path: partlab.data.ScanData
+  init_args:
+    category: cabinet
+trainer:
+  max_epochs: 500
+  check_val_every_n_epoch: 5

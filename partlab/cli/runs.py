@@ -1,0 +1,75 @@
+"""Run folders, and getting the runs that an experiment builds on."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from shlex import join
+
+from filelock import FileLock
+from safetensors import SafetensorError, safe_open
+
+from partlab.errors import PartlabError
+from partlab.inference.model_file import FILE_NAME
+
+log = logging.getLogger(__name__)
+# A sweep agent's identity belongs to the trial, not to the stages that the trial needs.
+_TRIAL_VARIABLES = ("WANDB_RUN_ID", "WANDB_SWEEP_ID", "WANDB_SWEEP_PARAM_PATH", "WANDB_SERVICE")
+
+
+def launched_by_cluster() -> bool:
+    return "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_NTASKS", "1")) > 1
+
+
+def is_first_process() -> bool:
+    return all(
+        os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    )
+
+
+def new_run(experiment: Path) -> Path:
+    """Claim the next version. Making the folder is atomic, so parallel trials cannot share one."""
+    experiment.mkdir(parents=True, exist_ok=True)
+    for version in count():
+        try:
+            (folder := experiment / f"version_{version}").mkdir()
+        except FileExistsError:
+            continue
+        break
+    return folder
+
+
+def finished_run(experiment: Path, key: str) -> Path | None:
+    """The latest run of an experiment that ended with these settings and data."""
+    for path in sorted(experiment.glob(f"*/{FILE_NAME}"), key=lambda path: -path.stat().st_mtime):
+        try:
+            with safe_open(path, "np") as file:
+                if json.loads(file.metadata()["partlab"])["about"]["key"] == key:
+                    return path.parent
+        except (SafetensorError, KeyError, TypeError):
+            continue
+    return None
+
+
+def ensure_run(experiment: Path, key: str, arguments: Sequence[str]) -> Path:
+    """A finished run, trained first by ``partlab fit arguments`` if there is none."""
+    if found := finished_run(experiment, key):
+        log.info("Reusing %s", found)
+        return found
+    if launched_by_cluster():
+        raise PartlabError(
+            f"the upstream stage {experiment.name} is missing; first run: partlab fit {join(arguments)}"
+        )
+    experiment.mkdir(parents=True, exist_ok=True)
+    with FileLock(experiment / f".{key}.lock"):
+        if not finished_run(experiment, key):
+            log.info("Training the upstream stage %s first", experiment.name)
+            environment = {name: value for name, value in os.environ.items() if name not in _TRIAL_VARIABLES}
+            subprocess.run([sys.executable, "-m", "partlab", "fit", *arguments], env=environment, check=False)
+    if found := finished_run(experiment, key):
+        return found
+    raise PartlabError(f"the upstream stage {experiment.name} failed; its error is above")

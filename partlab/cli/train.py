@@ -1,0 +1,256 @@
+"""``partlab fit``, ``validate`` and ``test``, on LightningCLI."""
+
+import gc
+import json
+import logging
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from lightning import Trainer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from partlab.cli import machine, runs
+from partlab.cli.arguments import find_config, is_preset, split_arguments
+from partlab.data import ShapeData
+from partlab.data.cache import digest
+from partlab.data.sources import BUILTIN
+from partlab.errors import PartlabError
+from partlab.inference import model_file
+from partlab.nets.base import Size
+from partlab.stages import Stage, records
+from partlab.stages.progress import progress_bar
+
+log = logging.getLogger("partlab")
+TRAINER_DEFAULTS = {
+    "default_root_dir": "runs",
+    "devices": 1,
+    "num_sanity_val_steps": 0,
+    "enable_model_summary": False,
+    "log_every_n_steps": 25,
+}
+# An upstream stage trains on the same data, in the same place.
+SHARED_DATA = ("category", "source", "parts", "frame", "builtin_shapes", "skip_damaged", "prompts")
+SHARED_TRAINER = (
+    "default_root_dir",
+    "accelerator",
+    "devices",
+    "num_nodes",
+    "strategy",
+    "precision",
+    "logger",
+)
+# These change where and how fast a run goes, not what it is.
+INCIDENTAL = (*SHARED_TRAINER, "enable_progress_bar", "log_every_n_steps", "enable_model_summary", "profiler")
+EXPECTED_WARNINGS = (
+    ".*does not have many workers",
+    ".*LeafSpec",
+    "Be aware that when using `ckpt_path`",
+    "You have overridden `on_before_batch_transfer`",
+    ".*Checkpoint directory .* exists",
+    ".*in eval mode at the start",
+    ".*smaller than the logging interval",
+    ".*Trying to infer the `batch_size`",
+    ".*`IterableDataset` has `__len__`",
+    ".*The `anonymous` setting",
+    r".*Using `DistributedSampler` with the dataloaders",
+)
+
+
+class PartlabCLI(LightningCLI):
+    model: Stage
+    datamodule: ShapeData
+
+    def __init__(self, verb: str, args: list[str]) -> None:
+        self.verb, (self.files, flags) = verb, split_arguments(args)
+        if not self.files and not any(
+            flag.startswith(("-h", "--help", "--model", "--data")) for flag in flags
+        ):
+            example = "experiments/p2m2_chair.yaml" if verb == "fit" else "RUN/config.yaml"
+            raise PartlabError(f"give an experiment, as in: partlab {verb} --config {example}")
+        super().__init__(
+            Stage,
+            ShapeData,
+            subclass_mode_model=True,
+            subclass_mode_data=True,
+            save_config_callback=None,
+            seed_everything_default=0,
+            trainer_defaults=TRAINER_DEFAULTS,
+            auto_configure_optimizers=False,
+            load_from_checkpoint_support=False,
+            parser_kwargs={"prog": "partlab"},
+            args=[verb, *(f"--config={path}" for path in self.files), *flags],
+        )
+
+    def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
+        """Building a parser is slow, so only this verb's is built."""
+        return {self.verb: LightningCLI.subcommands()[self.verb] | {"weights_only"}}
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument(
+            "--name", type=str | None, help="The run's folder; by default the first file's name."
+        )
+        parser.add_argument("--size", type=Size, default="paper", help="The size of every network.")
+        parser.add_argument(
+            "--upstream",
+            type=dict[str, str | None],
+            default={},
+            help="For each stage that this one builds on, an experiment's name or a finished run.",
+        )
+        parser.link_arguments("size", "model.init_args.size")
+        parser.link_arguments("size", "model.init_args.network.init_args.size")
+        parser.link_arguments(
+            "data.part_count", "model.init_args.network.init_args.part_count", apply_on="instantiate"
+        )
+
+    def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
+        self.config = parser.parse_args(args)
+
+    def _parse_ckpt_path(self) -> None:
+        """Lightning would let the checkpoint overrule the flags, and import whatever classes it names."""
+
+    def _plain(self, config: Any) -> dict[str, Any]:
+        return yaml.safe_load(self._parser(self.verb).dump(config, skip_none=False))
+
+    def _key(self, config: Any, data: ShapeData) -> str:
+        """Equal for runs with the same settings and data."""
+        settings = self._plain(config)
+        trainer = {name: value for name, value in settings["trainer"].items() if name not in INCIDENTAL}
+        arguments = {
+            name: value
+            for name, value in settings["data"]["init_args"].items()
+            if name not in ("source", "scans", "prompts")
+        }
+        weights = [source.weight for source in data.sources]
+        trained = (
+            settings["model"],
+            settings["size"],
+            settings["seed_everything"],
+            str(settings["trainer"]["devices"]),
+        )
+        return digest(trained, trainer, arguments, weights, data.protocol(), data.fingerprint("train", "val"))
+
+    def _upstream_run(self, name: str) -> Path:
+        if not name.endswith(".yaml") and (Path(name).exists() or Path(name).name != name):
+            return model_file.locate(name).resolve()
+        file = find_config(name if name.endswith(".yaml") else f"experiments/{name}.yaml")
+        settings = self._plain(self.settings)
+        arguments = [f"--config={path}" for path in (file, *filter(is_preset, self.files[1:]))]
+        arguments += [f"--{option}={settings[option]}" for option in ("size", "seed_everything")]
+        own, theirs = (
+            settings["data"]["init_args"],
+            self.parser.parse_args(["fit", *arguments]).fit.data.init_args,
+        )
+        shared = {
+            f"data.{option}": own[option] for option in SHARED_DATA if option in own and option in theirs
+        }
+        shared |= {f"trainer.{option}": settings["trainer"][option] for option in SHARED_TRAINER}
+        arguments += [
+            f"--{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in shared.items() if v is not None
+        ]
+        config = self.parser.parse_args(["fit", *arguments])
+        data = self.parser.instantiate_classes(config).fit.data
+        experiment = Path(config.fit.trainer.default_root_dir) / (config.fit.name or file.stem)
+        return runs.ensure_run(experiment, self._key(config.fit, data), arguments).resolve()
+
+    def before_instantiate_classes(self) -> None:
+        self.settings = settings = self.config[self.verb]
+        settings.name = settings.name or (self.files[0].stem if self.files else "experiment")
+        if self.verb != "fit" and not settings.ckpt_path:
+            raise PartlabError(
+                f"`partlab {self.verb}` needs weights: add --ckpt_path RUN/checkpoints/best.ckpt"
+            )
+
+    def _start_run(self) -> Path:
+        settings, data = self.settings, self.datamodule
+        data.training_size()
+        upstream = {role: self._upstream_run(name) for role, name in settings.upstream.items() if name}
+        settings.upstream = {
+            role: str(path.parent if path.is_file() else path) for role, path in upstream.items()
+        }
+        self._set_seed()
+        self.model.assemble(data, upstream)
+        experiment = Path(settings.trainer.default_root_dir) / settings.name
+        # Only the first process writes, so only it needs the true folder.
+        return runs.new_run(experiment) if runs.is_first_process() else experiment / "version_0"
+
+    def _reopen_run(self) -> Path:
+        path = Path(self.settings.ckpt_path)
+        checkpoint = records.SafeCheckpoints().load_checkpoint(path)
+        self.model.check_checkpoint(path, checkpoint, self.datamodule, resuming=self.verb == "fit")
+        self.model.on_load_checkpoint(checkpoint)
+        if path.resolve().parent.name == "checkpoints":
+            return path.resolve().parents[1]
+        return runs.new_run(Path(self.settings.trainer.default_root_dir) / self.settings.name)
+
+    def instantiate_trainer(self, **kwargs: Any) -> Trainer:
+        settings, stage, data = self.settings, self.model, self.datamodule
+        if not isinstance(data, stage.DATA):
+            raise PartlabError(f"{type(stage).__name__} needs data of class {stage.DATA.__name__}")
+        data.seed = int(settings.seed_everything)
+        self.folder = self._reopen_run() if settings.ckpt_path else self._start_run()
+        identity = {"experiment": settings.name, "size": settings.size, "seed": data.seed}
+        if self.verb == "fit":
+            identity["key"] = self._key(settings, data)
+            self._announce()
+        own = self._get(self.config_init, "trainer")
+        record = records.RunRecord(self.folder, self._plain(settings), identity)
+        callbacks = [record, *(records.checkpoints(self.folder, stage) if self.verb == "fit" else [])]
+        if own["enable_progress_bar"] is not False:
+            callbacks.append(progress_bar(settings.name))
+        chosen = [] if own["logger"] in (None, True, False) else _as_list(own["logger"])
+        return super().instantiate_trainer(
+            logger=records.loggers(self.folder, self.verb, use_wandb=own["logger"] in (None, True)) + chosen,
+            callbacks=callbacks + _as_list(own["callbacks"]),
+            plugins=[records.SafeCheckpoints(), *_as_list(own["plugins"])],
+            precision=own["precision"] or machine.fastest_precision(own["accelerator"], settings.size),
+        )
+
+    def _announce(self) -> None:
+        described = self.datamodule.describe("train", "val")
+        sources = [
+            "the built-in generated furniture" if path == BUILTIN else path for path in described["source"]
+        ]
+        log.info(
+            "%s: %d training shapes from %s",
+            self.folder,
+            len(self.datamodule.shapes("train")),
+            ", ".join(sources),
+        )
+        if "scans" in described:
+            log.info("Scans: %s", ", ".join(described["scans"]))
+
+    def after_fit(self) -> None:
+        log.info("The model is %s", self.folder / model_file.FILE_NAME)
+
+
+def _as_list(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list) else [value]
+
+
+def run(verb: str, args: list[str]) -> int:
+    if runs.is_first_process() and not log.handlers:
+        log.addHandler(logging.StreamHandler(sys.stderr))
+        log.setLevel(logging.INFO)
+        log.propagate = False
+    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
+    logging.getLogger("lightning.fabric.utilities.seed").setLevel(logging.WARNING)
+    machine.keep_freed_memory()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="jsonargparse")
+        for message in EXPECTED_WARNINGS:
+            warnings.filterwarnings("ignore", message)
+        try:
+            PartlabCLI(verb, args)
+        finally:
+            if (wandb := sys.modules.get("wandb")) and wandb.run:
+                wandb.finish()
+    if torch.distributed.is_initialized():
+        # Without this, gloo sometimes aborts the process as it exits.
+        gc.collect()
+        torch.distributed.barrier()
+        torch.distributed.destroy_process_group()
+    return 0

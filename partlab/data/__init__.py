@@ -1,0 +1,8 @@
+"""Data sets: readers, the cache, occlusion and scanning, and a LightningDataModule for each stage."""
+
+from partlab.data.base import ShapeData
+from partlab.data.parts import PartData
+from partlab.data.scans import ScanData
+from partlab.data.segments import SegmentationData
+
+__all__ = ["PartData", "ScanData", "SegmentationData", "ShapeData"]

@@ -1,0 +1,209 @@
+"""What all DataModules share: sources, step-indexed training batches and repeatable evaluation cases."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader, Dataset, default_collate
+
+from partlab.data.cache import digest
+from partlab.data.clusters import Clusters
+from partlab.data.sensor import Chance
+from partlab.data.shape_set import ShapeSet
+from partlab.data.sources import BUILTIN, Source, SourceReader
+from partlab.errors import PartlabError
+from partlab.inference.pipeline import FrameName
+from partlab.shapes.categories import find_category
+
+Sources = str | Source | list[str | Source]
+
+
+def as_sources(sources: Sources) -> list[Source]:
+    listed = sources if isinstance(sources, list) else [sources]
+    return [Source(entry) if isinstance(entry, str) else entry for entry in listed]
+
+
+def case_chance(*names: object) -> Chance:
+    """Randomness that depends on a case's shape id and protocol alone."""
+    return Chance(crc32(" ".join(map(str, names)).encode()))
+
+
+class StepLoader:
+    """Training batches, each a function of its step. Lightning saves and restores the step."""
+
+    def __init__(self, draw: Callable[[int], Any], steps_per_epoch: int) -> None:
+        self.draw, self.steps_per_epoch, self.step = draw, steps_per_epoch, 0
+
+    def __len__(self) -> int:
+        return self.steps_per_epoch
+
+    def __iter__(self) -> Iterator[Any]:
+        while True:
+            self.step += 1
+            yield self.draw(self.step - 1)
+
+    def state_dict(self) -> dict[str, int]:
+        return {"step": self.step}
+
+    def load_state_dict(self, state: dict[str, int]) -> None:
+        self.step = state["step"]
+
+
+class Cases(Dataset[Any]):
+    """Evaluation cases, each built from its key when asked for."""
+
+    def __init__(self, names: list[str], build: Callable[[int], Any]) -> None:
+        self.names, self.build = names, build
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, index: int) -> Any:
+        return self.build(index)
+
+
+class ShapeData(LightningDataModule):
+    """Labelled shapes of one category.
+
+    Args:
+        category: chair, table, lamp, bed, bin, tv, cabinet, bookshelf, sofa, tub, or a name of your own.
+        source: A folder, ``builtin``, ``{path, up, front, weight}``, or a list of these.
+        parts: For your own category: the names of its labels in order, or a number of clusters.
+        frame: ``input`` normalises a cloud by its own points. ``dataset`` is the papers' protocol, which uses
+            the complete shape.
+        batch_size: Shapes per step and process.
+        steps_per_epoch: By default, as many as cover the training shapes once.
+        val_cases: The most cases that a validation during ``fit`` scores.
+        builtin_shapes: How many training shapes the generator makes.
+        skip_damaged: Leave out, and name, shapes that cannot be read.
+    """
+
+    def __init__(
+        self,
+        category: str = "chair",
+        source: Sources = BUILTIN,
+        parts: list[str] | int | None = None,
+        frame: FrameName = "input",
+        batch_size: int = 32,
+        steps_per_epoch: int | None = None,
+        val_cases: int = 256,
+        builtin_shapes: int = 4000,
+        skip_damaged: bool = False,
+    ) -> None:
+        super().__init__()
+        counts = {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch, "val_cases": val_cases}
+        for name, count in {**counts, "builtin_shapes": builtin_shapes}.items():
+            if count is not None and count < 1:
+                raise PartlabError(f"--data.{name} must be at least 1, not {count}")
+        self.category, self.frame = find_category(category, parts), frame
+        self.part_count = len(self.category.parts)
+        self.batch_size, self.steps_per_epoch, self.val_cases = batch_size, steps_per_epoch, val_cases
+        self.builtin_shapes, self.skip_damaged = builtin_shapes, skip_damaged
+        self.sources, self.seed = as_sources(source), 0
+        self._sets: dict[str, ShapeSet] = {}
+
+    def open_sources(self, sources: Sequence[Source], scans: bool = False) -> list[SourceReader]:
+        return [
+            SourceReader(source, self.category, self.builtin_shapes, self.skip_damaged, scans)
+            for source in sources
+        ]
+
+    @cached_property
+    def readers(self) -> list[SourceReader]:
+        return self.open_sources(self.sources)
+
+    def shapes(self, split: str) -> ShapeSet:
+        if split not in self._sets:
+            self._sets[split] = shapes = ShapeSet(
+                [(reader.split(split), reader.source.weight) for reader in self.readers]
+            )
+            if not len(shapes):
+                folders = ", ".join(source.path for source in self.sources)
+                raise PartlabError(
+                    f"{folders}: no {self.category.name} falls in the {split} split; add shapes, or put some in {split}/"
+                )
+            if self.category.clustered:
+                shapes.labeller = (
+                    Clusters(shapes, self.part_count) if split == "train" else self.shapes("train").labeller
+                )
+        return self._sets[split]
+
+    def labelled_shapes(self, split: str) -> ShapeSet:
+        shapes = self.shapes(split)
+        for source, cached in zip(self.sources, shapes.sources, strict=True):
+            if not self.category.clustered and not all(cached.labelled):
+                raise PartlabError(
+                    f"{source.path}: shape {cached.ids[cached.labelled.index(False)]} has no part labels. Label the "
+                    f"folder with `partlab segment MODEL {source.path} -o OUT`, or cluster it with --data.parts 4"
+                )
+        return shapes
+
+    def protocol(self) -> dict[str, Any]:
+        """Everything besides the data that decides what a score means."""
+        return {"frame": self.frame}
+
+    def fingerprint(self, *splits: str) -> str:
+        return digest([self.shapes(split).fingerprint for split in splits])
+
+    def describe(self, *splits: str) -> dict[str, Any]:
+        """Where the data of these splits comes from, for results and model files."""
+        labels = [
+            "rule-labelled by clustering" if self.category.clustered else r.reader.labelled_by
+            for r in self.readers
+        ]
+        return {
+            "category": self.category.name,
+            "source": [source.path for source in self.sources],
+            "labels": labels,
+            "protocol": self.protocol(),
+            "fingerprint": self.fingerprint(*splits),
+        }
+
+    def draw(self, rng: np.random.Generator) -> Sequence[Any]:
+        """The shapes of one step, on the CPU."""
+        raise NotImplementedError
+
+    def build(self, drawn: Any, chance: Chance) -> Any:
+        """Sample, occlude and augment drawn shapes on the training device."""
+        raise NotImplementedError
+
+    def cases(self, split: str) -> Cases:
+        raise NotImplementedError
+
+    def training_size(self) -> int:
+        return len(self.labelled_shapes("train"))
+
+    def train_dataloader(self) -> StepLoader:
+        rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
+
+        def draw(step: int) -> tuple[Any, int]:
+            rng = np.random.default_rng([self.seed, step, rank])
+            return self.draw(rng), int(rng.integers(2**62))
+
+        covering = -(-self.training_size() // (self.batch_size * ranks))
+        return StepLoader(draw, self.steps_per_epoch or covering)
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if self.trainer is None or not self.trainer.training:
+            return batch
+        drawn, seed = batch
+        return self.build(drawn, Chance(seed, drawn[0].device))
+
+    def _loader(self, cases: Any) -> DataLoader[Any]:
+        return DataLoader(cases, self.batch_size, collate_fn=self.collate)
+
+    def collate(self, cases: list[Any]) -> Any:
+        return default_collate(cases)
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        cases = self.cases("val")
+        if self.trainer is None or self.trainer.state.fn != "fit":
+            return self._loader(cases)
+        count = min(len(cases), self.val_cases)
+        return self._loader([cases[index * len(cases) // count] for index in range(count)])
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return self._loader(self.cases("test"))

@@ -1,0 +1,36 @@
+"""The furniture generator, as a source."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from partlab.data.readers.base import Entry, Reader
+from partlab.shapes import furniture
+from partlab.shapes.categories import Category
+from partlab.shapes.shape import SPLITS
+
+
+class Builtin(Reader):
+    """``count`` training shapes, and an eighth as many for validation and for testing."""
+
+    LAYOUT = "builtin"
+    up, front, normalised = "y", "+z", True
+    labelled_by = "rule-labelled by the generator"
+
+    def __init__(self, category: Category, count: int) -> None:
+        super().__init__(Path(furniture.__file__).parent, category)
+        self.count = count
+
+    @classmethod
+    def find(cls, folder: Path, category: Category) -> Self | None:
+        return None
+
+    def files(self, split: str) -> list[Path]:
+        return []
+
+    def entries(self, split: str) -> Iterator[Entry]:
+        # Interleaved numbers keep each split's shapes the same whatever the count.
+        for index in range(self.count if split == "train" else max(self.count // 8, 4)):
+            number = index * len(SPLITS) + SPLITS.index(split)
+            yield Entry(f"built-in shape {number}", partial(furniture.generate, self.category.name, number))

@@ -1,0 +1,73 @@
+"""A plain folder of clouds or meshes."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from partlab.data.readers.base import Entry, Reader, carved_split, hashed_split
+from partlab.errors import PartlabError
+from partlab.files import LABELS_RECORD, list_clouds, read_cloud, read_points
+from partlab.shapes.categories import Category
+from partlab.shapes.shape import SPLITS, Shape
+
+OTHER_NAMES = {"bin": ("trash_bin",), "tv": ("tv_or_monitor", "monitor", "display"), "tub": ("bathtub",)}
+
+
+def _subfolders(folder: Path) -> dict[str, Path]:
+    return {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+
+
+class Folder(Reader):
+    LAYOUT = "clouds or meshes in the folder itself, in train/, val/ and test/, or in <category>/ with either"
+
+    def __init__(self, root: Path, category: Category) -> None:
+        super().__init__(root, category)
+        self.folders = _subfolders(root)
+        self.labelled_by = "the files' own labels"
+        records = [path for folder in (root, root.parent) if (path := folder / LABELS_RECORD).exists()]
+        if records:
+            record = json.loads(records[0].read_bytes())
+            self.labelled_by, self.up = record["labelled_by"], record.get("up")
+            self.front = record.get("front")
+            if record["parts"] != category.part_names:
+                raise PartlabError(
+                    f"{records[0]}: these labels are {record['parts']}, not a {category.name}'s "
+                    f"{category.part_names}; set --data.category or --data.parts to match"
+                )
+
+    @classmethod
+    def find(cls, folder: Path, category: Category) -> Self | None:
+        inside = _subfolders(folder)
+        names = (category.name.lower(), *OTHER_NAMES.get(category.name, ()))
+        reader = cls(next((inside[name] for name in names if name in inside), folder), category)
+        return reader if any(reader._clouds(split) for split in SPLITS) else None
+
+    def _clouds(self, split: str) -> list[Path]:
+        if not self.folders.keys() & set(SPLITS):
+            return [path for path in list_clouds(self.root) if hashed_split(path.stem) == split]
+        if split != "test" and "train" in self.folders and "val" not in self.folders:
+            return [path for path in list_clouds(self.folders["train"]) if carved_split(path.stem) == split]
+        return list_clouds(self.folders[split]) if split in self.folders else []
+
+    def _pairs(self, split: str) -> list[tuple[Path, Path | None]]:
+        clouds = self._clouds(split)
+        if not clouds:
+            return []
+        home = clouds[0].parent
+        beside = self.folders.get("complete" if home == self.root else f"{home.name.lower()}_complete")
+        complete = {path.stem: path for path in list_clouds(beside)} if beside else {}
+        return [(path, complete.get(path.stem)) for path in clouds]
+
+    def files(self, split: str) -> list[Path]:
+        return [path for pair in self._pairs(split) for path in pair if path]
+
+    def entries(self, split: str) -> Iterator[Entry]:
+        def read(path: Path, complete: Path | None) -> Shape:
+            cloud = read_cloud(path)
+            return Shape(
+                path.stem, cloud.points, cloud.labels, complete=read_points(complete) if complete else None
+            )
+
+        return (Entry(str(path), partial(read, path, complete)) for path, complete in self._pairs(split))

@@ -1,0 +1,122 @@
+"""Labelled shapes as the segmenter will meet them: partial, noisy, sparse, on a floor, at any heading."""
+
+from functools import cached_property
+from math import pi, tau
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partlab import ops
+from partlab.data import sensor
+from partlab.data.base import Cases, ShapeData, case_chance
+from partlab.data.cache import CachedShapes, cached, digest, write_shapes
+from partlab.data.sensor import CLUTTER, Chance
+from partlab.data.shape_set import PADDING, ShapeSet
+from partlab.data.sources import code_version
+from partlab.nets.segmenter import Verdict
+from partlab.shapes.frames import turn
+from partlab.shapes.furniture.strangers import stranger
+from partlab.shapes.sampling import pick
+
+POINTS, WIDTH = 2048, 4096
+STRANGERS = 200
+FOREIGN_SHARE, TIPPED_SHARE = 0.06, 0.1
+SCANNED_SHARE, REMOVED_SHARE, FLOOR_SHARE = 0.5, 0.25, 0.15
+# Most shapes face nearly front, as they do once the pose is found; the others face anywhere.
+FRONTAL_SHARE, FRONTAL_SPREAD = 0.65, 0.08
+STRETCH = 0.15
+
+
+class SegmentBatch(NamedTuple):
+    """(B, N, 3) points, their (B, N) labels (-1 for none, P for clutter), (B,) headings and verdicts."""
+
+    points: Tensor
+    labels: Tensor
+    heading: Tensor
+    verdict: Tensor
+
+
+class SegmentCase(NamedTuple):
+    """One shape complete and facing front, and scanned at a random heading."""
+
+    number: Any
+    complete: SegmentBatch
+    scanned: SegmentBatch
+
+
+class SegmentationData(ShapeData):
+    """The data of the segmentation stage.
+
+    Args:
+        points: Points per training cloud; the stage lowers it to what its network reads.
+    """
+
+    def __init__(self, points: int = POINTS, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.points = points
+
+    @cached_property
+    def strangers(self) -> ShapeSet:
+        """Generated rooms and other furniture, from which the segmenter learns to say that it sees neither."""
+        count = min(STRANGERS, self.builtin_shapes)
+        shapes = (stranger(self.category.name, number, WIDTH) for number in range(count))
+        key = digest("strangers", code_version(), self.category.name, count)
+        return ShapeSet([(CachedShapes(cached(key, lambda folder: write_shapes(shapes, folder))), 1)])
+
+    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        foreign = rng.random(self.batch_size) < FOREIGN_SHARE
+        shapes = self.labelled_shapes("train")
+        points, labels = shapes.stack(shapes.draw(self.batch_size, rng).tolist(), WIDTH, rng)
+        points[foreign], labels[foreign] = self.strangers.stack(
+            self.strangers.draw(foreign.sum(), rng).tolist(), WIDTH
+        )
+        return points, labels, torch.from_numpy(foreign)
+
+    def _with_clutter(self, labels: Tensor) -> Tensor:
+        return labels.long().masked_fill(labels == CLUTTER, self.part_count)
+
+    def build(self, drawn: tuple[Tensor, Tensor, Tensor], chance: Chance) -> SegmentBatch:
+        shapes, shape_labels, foreign = drawn
+        batch, shapes = len(shapes), sensor.stretch(shapes, STRETCH, chance)
+        # Past the last part, the draw removes nothing.
+        removed = chance.uniform(0, self.part_count / REMOVED_SHARE, batch, 1).long()
+        mask = sensor.unless_too_few(
+            (shape_labels != PADDING) & (shape_labels != removed), shape_labels != PADDING
+        )
+        rows, count = pick(mask, self.points), round(SCANNED_SHARE * batch)
+        points, labels = ops.gather(shapes, rows), shape_labels.gather(1, rows)
+        points[:count], labels[:count] = sensor.scan(
+            shapes[:count], shape_labels[:count], mask[:count], self.points, chance
+        )
+        points, labels = sensor.add_floor(points, labels, FLOOR_SHARE, chance)
+        frontal = chance.coin(FRONTAL_SHARE, batch)
+        heading = torch.where(frontal, FRONTAL_SPREAD * chance.normal(batch), chance.uniform(-pi, pi, batch))
+        tipped = chance.coin(TIPPED_SHARE, batch)
+        points = turn(points, torch.where(tipped, chance.uniform(0, tau, batch), heading))
+        # Mistaking y for z, or z for y, lays the vertical along z; the search for a heading then turns it.
+        fallen = turn(points.roll(1, -1), chance.uniform(0, tau, batch))
+        verdict = torch.where(foreign, Verdict.FOREIGN, tipped * Verdict.TIPPED)
+        labels = self._with_clutter(labels).masked_fill((foreign | tipped)[:, None], -1)
+        return SegmentBatch(torch.where(tipped[:, None, None], fallen, points), labels, heading, verdict)
+
+    def cases(self, split: str) -> Cases:
+        shapes = self.shapes(split)
+
+        def build(number: int) -> SegmentCase:
+            chance = case_chance(shapes.ids[number], "segmentation")
+            points, labels = shapes.stack([number], len(shapes[number].points))
+            rows, heading, upright = (
+                pick(labels[0] != PADDING, POINTS),
+                chance.uniform(-pi, pi, 1),
+                torch.tensor(0),
+            )
+            scan, scan_labels = sensor.scan(points, labels, labels != PADDING, POINTS, chance)
+            return SegmentCase(
+                number,
+                SegmentBatch(points[0, rows], labels[0, rows].long(), torch.tensor(0.0), upright),
+                SegmentBatch(turn(scan, heading)[0], self._with_clutter(scan_labels[0]), heading[0], upright),
+            )
+
+        return Cases(shapes.ids, build)

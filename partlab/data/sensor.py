@@ -1,0 +1,133 @@
+"""Occlusion and a simulated depth sensor, as batched tensor operations on shapes of radius about 1."""
+
+from math import log, pi, radians, tau
+
+import torch
+from torch import Tensor
+
+from partlab import ops
+from partlab.shapes.frames import turn
+from partlab.shapes.sampling import pick
+
+PIXELS = 32
+DEPTH_TOLERANCE = 0.08
+LEAST_SEEN = 64
+CLUTTER = 127
+
+# The sensor. These are part of the scan benchmark: changing one changes every score.
+ELEVATION = (radians(15), radians(55))
+SECOND_VIEW = 0.7
+LOW_BAND, LOW_BAND_TOP, LOW_BAND_REACHES_FLOOR = 0.6, (0.25, 0.5), 0.5
+HOLE, HOLE_RADIUS = 0.5, (0.2, 0.55)
+RETURNS = (300, 2048)
+NOISE = (0.003, 0.022)
+MOST_STRAYS, STRAY_SPREAD = 0.015, 0.15
+
+
+class Chance:
+    """Seeded random tensors on one device."""
+
+    def __init__(self, seed: int, device: torch.device | str = "cpu") -> None:
+        self.generator, self.device = torch.Generator(device).manual_seed(seed), device
+
+    def uniform(self, low: float, high: float, *shape: int) -> Tensor:
+        return low + (high - low) * torch.rand(shape, generator=self.generator, device=self.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        return torch.randn(shape, generator=self.generator, device=self.device)
+
+    def coin(self, probability: float, *shape: int) -> Tensor:
+        return self.uniform(0, 1, *shape) < probability
+
+
+def unless_too_few(narrowed: Tensor, mask: Tensor) -> Tensor:
+    return torch.where(narrowed.sum(1, keepdim=True) >= LEAST_SEEN, narrowed, mask)
+
+
+def visible(points: Tensor, mask: Tensor, azimuth: Tensor, elevation: Tensor) -> Tensor:
+    """Which masked (B, N, 3) points an orthographic camera sees, by a depth buffer."""
+    across, y, z = turn(points, azimuth).unbind(-1)
+    sin, cos = elevation.sin()[:, None], elevation.cos()[:, None]
+    upward, nearness = cos * y - sin * z, (sin * y + cos * z).masked_fill(~mask, -torch.inf)
+    column, row = (((axis + 1) * (PIXELS / 2)).clamp(0, PIXELS - 1).long() for axis in (across, upward))
+    pixel = row * PIXELS + column
+    nearest = points.new_full((len(points), PIXELS**2), -torch.inf).scatter_reduce(1, pixel, nearness, "amax")
+    return mask & (nearness >= nearest.gather(1, pixel) - DEPTH_TOLERANCE)
+
+
+def one_view(points: Tensor, mask: Tensor, chance: Chance) -> Tensor:
+    """PartNet-Scan's view: from any direction, without noise."""
+    return unless_too_few(visible(points, mask, *chance.uniform(0, tau, 2, len(points))), mask)
+
+
+def sensor_view(points: Tensor, mask: Tensor, chance: Chance) -> Tensor:
+    """What a hand-held sensor sees: one or two views from above, less a band low down and a hole."""
+    batch = len(points)
+    azimuth = chance.uniform(0, tau, batch)
+    seen = visible(points, mask, azimuth, chance.uniform(*ELEVATION, batch))
+    second = visible(
+        points, mask, azimuth + chance.uniform(pi / 3, 5 * pi / 3, batch), chance.uniform(*ELEVATION, batch)
+    )
+    seen = unless_too_few(seen | second & chance.coin(SECOND_VIEW, batch, 1), mask)
+    heights = points[..., 1].contiguous()
+    floor, ceiling = heights.amin(1, keepdim=True), heights.amax(1, keepdim=True)
+    level = (heights - floor) / (ceiling - floor + 1e-9)
+    top = chance.uniform(*LOW_BAND_TOP, batch, 1)
+    bottom = top * chance.uniform(0.2, 0.8, batch, 1) - chance.coin(LOW_BAND_REACHES_FLOOR, batch, 1).float()
+    seen = unless_too_few(seen & ~((level > bottom) & (level < top) & chance.coin(LOW_BAND, batch, 1)), seen)
+    radius = chance.uniform(*HOLE_RADIUS, batch, 1) * chance.coin(HOLE, batch, 1)
+    return unless_too_few(seen & ((points - points[:, :1]).norm(dim=-1) >= radius), seen)
+
+
+def measure_points(
+    points: Tensor, labels: Tensor, seen: Tensor, count: int, chance: Chance
+) -> tuple[Tensor, Tensor]:
+    """``count`` noisy returns from the seen points, with their labels; strays are ``CLUTTER``.
+
+    A sparse scan is filled up with exact repeats, as a sparse file is.
+    """
+    batch = len(seen)
+    returns = chance.uniform(log(RETURNS[0]), log(RETURNS[1]), batch, 1).exp()
+    rows = pick(seen & (seen.cumsum(1) <= returns), count)
+    first = torch.searchsorted(rows, rows)
+    stray = chance.uniform(0, 1, batch, count) < chance.uniform(-MOST_STRAYS, MOST_STRAYS, batch, 1)
+    spread = torch.where(stray, STRAY_SPREAD, chance.uniform(*NOISE, batch, 1))
+    noise = ops.gather(chance.normal(batch, count, 3) * spread[..., None], first)
+    return ops.gather(points, rows) + noise, labels.gather(1, rows).masked_fill(
+        stray.gather(1, first), CLUTTER
+    )
+
+
+def scan(points: Tensor, labels: Tensor, mask: Tensor, count: int, chance: Chance) -> tuple[Tensor, Tensor]:
+    return measure_points(points, labels, sensor_view(points, mask, chance), count, chance)
+
+
+def add_floor(points: Tensor, labels: Tensor, share: float, chance: Chance) -> tuple[Tensor, Tensor]:
+    """Turn some points of a ``share`` of the clouds into a patch of floor, level with or below their bottom."""
+    batch, count = labels.shape
+    level = points[..., 1].amin(1, keepdim=True) - chance.uniform(-0.8, 0.8, batch, 1).clamp(min=-0.02)
+    patch = chance.uniform(-1, 1, batch, count, 3) * chance.uniform(0.6, 1.8, batch, 1, 3)
+    patch = turn(patch + chance.uniform(-0.25, 0.25, batch, 1, 3), chance.uniform(0, tau, batch))
+    patch[..., 1] = level + chance.normal(batch, count) * chance.uniform(0, 0.015, batch, 1)
+    floor = (chance.uniform(0, 1, batch, count) < chance.uniform(0.05, 0.55, batch, 1)) & chance.coin(
+        share, batch, 1
+    )
+    return torch.where(floor[..., None], patch, points), labels.masked_fill(floor, CLUTTER)
+
+
+def outside_ball(points: Tensor, mask: Tensor, centres: Tensor, shares: Tensor) -> Tensor:
+    """The mask without about the (B, 1) share of its points that lies nearest to (B, 1, 3) ``centres``."""
+    distances = (points - centres).norm(dim=-1)
+    sample = distances.gather(1, pick(mask, 256)).sort().values
+    return mask & (distances > sample.gather(1, (shares * 256).long()))
+
+
+def mirror(points: Tensor, chance: Chance) -> Tensor:
+    """Flip half of the clouds left to right."""
+    return points * (
+        1 - 2 * chance.coin(0.5, len(points), 1, 1) * (torch.arange(3, device=points.device) == 0)
+    )
+
+
+def stretch(points: Tensor, most: float, chance: Chance) -> Tensor:
+    return mirror(points, chance) * chance.uniform(-most, most, len(points), 1, 3).exp()

@@ -1,0 +1,43 @@
+"""What PLY and PCD share: a header of text lines, then a counted number of rows."""
+
+import os
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+
+from partlab.files.cloud import truncated
+
+MOST_HEADER_LINES, LONGEST_LINE = 10_000, 2**16
+
+
+def header_lines(file: BinaryIO) -> Iterator[list[str]]:
+    """The words of each line that has any."""
+    for _ in range(MOST_HEADER_LINES):
+        if not (line := file.readline(LONGEST_LINE)):
+            break
+        if words := line.decode("utf-8-sig", "replace").split():
+            yield words
+    raise ValueError("its header never ends, so it is cut off or not of this format")
+
+
+def bytes_left(file: BinaryIO) -> int:
+    return os.fstat(file.fileno()).st_size - file.tell()
+
+
+def binary_rows(file: BinaryIO, dtype: np.dtype, count: int) -> np.ndarray:
+    if count * dtype.itemsize > bytes_left(file):
+        raise truncated(count, bytes_left(file) // dtype.itemsize)
+    return np.fromfile(file, dtype, count)
+
+
+def text_rows(file: BinaryIO, width: int, count: int) -> np.ndarray:
+    """(count, width) float64, whatever type the header claims: text often has more digits than that."""
+    if count * width > bytes_left(file):
+        raise truncated(count, bytes_left(file) // (2 * width))
+    table = np.loadtxt(file, max_rows=count, ndmin=2, encoding="latin-1") if count else np.empty((0, width))
+    if len(table) < count:
+        raise truncated(count, len(table))
+    if table.shape[1] != width:
+        raise ValueError(f"its header names {width} values a point but its rows hold {table.shape[1]}")
+    return table

@@ -1,0 +1,73 @@
+"""PCL's PCD, as text, binary or compressed."""
+
+import struct
+from pathlib import Path
+from typing import BinaryIO
+
+import lzf
+import numpy as np
+
+from partlab.files.cloud import Cloud, check_count, from_columns, truncated
+from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
+
+# LZF writes at least 3 bytes for every 264.
+MOST_COMPRESSION = 88
+LONGEST_FIELD = 4096
+
+
+def _decompress(file: BinaryIO, dtype: np.dtype, count: int) -> list[np.ndarray]:
+    packed, unpacked = struct.unpack("<II", file.read(8))
+    if packed > bytes_left(file):
+        raise truncated(packed, bytes_left(file), "bytes")
+    if unpacked != count * dtype.itemsize or unpacked > MOST_COMPRESSION * packed:
+        raise ValueError("its compressed size does not fit its header; export it again")
+    data = lzf.decompress(file.read(packed), unpacked) or b""
+    # Compressed files store one field after another.
+    return [
+        np.frombuffer(data, kind, count, count * offset) for kind, offset, *_ in (dtype.fields or {}).values()
+    ]
+
+
+def read(path: Path) -> Cloud:
+    with path.open("rb") as file:
+        header = {}
+        for key, *values in header_lines(file):
+            header[key.upper()] = values
+            if key.upper() == "DATA":
+                break
+        if absent := {"FIELDS", "SIZE", "TYPE"} - header.keys():
+            raise ValueError(f"its header lacks {', '.join(sorted(absent))}")
+        count = (
+            int(header["POINTS"][0])
+            if "POINTS" in header
+            else int(header["WIDTH"][0]) * int(header["HEIGHT"][0])
+        )
+        check_count(count)
+        lengths = [int(length) for length in header.get("COUNT", ["1"] * len(header["FIELDS"]))]
+        if not all(0 < length <= LONGEST_FIELD for length in lengths):
+            raise ValueError("its header has an impossible COUNT")
+        kinds = [
+            np.dtype(f"<{kind.lower()}{size}")
+            for kind, size in zip(header["TYPE"], header["SIZE"], strict=True)
+        ]
+        dtype = np.dtype([("", kind, (length,)) for kind, length in zip(kinds, lengths, strict=True)])
+        match header["DATA"][0].lower():
+            case "ascii":
+                fields = np.split(text_rows(file, sum(lengths), count), np.cumsum(lengths)[:-1], 1)
+            case "binary":
+                rows = binary_rows(file, dtype, count)
+                fields = [rows[name] for name in dtype.names or ()]
+            case "binary_compressed":
+                fields = _decompress(file, dtype, count)
+            case other:
+                raise ValueError(f"its encoding {other!r} is not ascii, binary or binary_compressed")
+    columns = {name.lower(): field[:, 0] for name, field in zip(header["FIELDS"], fields, strict=True)}
+    packed = columns.get("rgb", columns.get("rgba"))
+    if packed is not None:
+        # Four bytes, blue first, in a float or an integer. As text, such a float is far below 1.
+        as_float = packed.dtype == np.float32 or (
+            packed.dtype == np.float64 and np.abs(packed).max(initial=0) < 1
+        )
+        channels = packed.astype("<f4" if as_float else "<u4").view(np.uint8).reshape(-1, 4)
+        columns |= {"blue": channels[:, 0], "green": channels[:, 1], "red": channels[:, 2]}
+    return from_columns(columns)

@@ -1,0 +1,144 @@
+"""PLY, as text or in either byte order."""
+
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from partlab.files.cloud import Cloud, check_count, from_columns, from_records, truncated
+from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
+
+TYPES = {
+    "char": "b",
+    "uchar": "B",
+    "short": "h",
+    "ushort": "H",
+    "int": "i",
+    "uint": "I",
+    "float": "f",
+    "double": "d",
+}
+_CODES = TYPES | dict(
+    zip(
+        ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64"),
+        TYPES.values(),
+        strict=True,
+    )
+)
+_ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+
+
+@dataclass
+class _Element:
+    """Each property has one type code, or two for a list: its length's and its items'."""
+
+    name: str
+    count: int
+    properties: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def has_lists(self) -> bool:
+        return any(len(codes) > 1 for codes in self.properties.values())
+
+
+def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
+    lines, order, elements = header_lines(file), None, []
+    if next(lines)[0].lower() != "ply":
+        raise ValueError("it does not start with 'ply'; check its extension")
+    for words in lines:
+        match words:
+            case ["format", name, _] if name in _ORDERS:
+                order = _ORDERS[name]
+            case ["element", name, count]:
+                check_count(int(count) // (2 if name == "face" else 1))
+                elements.append(_Element(name, int(count)))
+            case ["property", *kinds, name] if (
+                elements and kinds and all(k in _CODES or k == "list" for k in kinds)
+            ):
+                elements[-1].properties[name] = "".join(_CODES.get(kind, "") for kind in kinds)
+            case ["end_header"] if order is not None:
+                return order, elements
+            case ["format" | "element" | "property" | "end_header", *_]:
+                raise ValueError(f"its header has the unreadable line {' '.join(words)[:60]!r}")
+    raise AssertionError
+
+
+def _list_rows(file: BinaryIO, element: _Element, order: str) -> Iterator[list[list[float]]]:
+    """Rows of an element with lists, each property as a list of its values."""
+    for done in range(element.count):
+        words, row = iter([] if order else next((w for line in file if (w := line.split())), [])), []
+
+        def take(code: str, count: int, words: Iterator[bytes] = words, done: int = done) -> list[float]:
+            size = count * struct.calcsize(order + code) if order and 0 <= count < 2**16 else 0
+            if order and len(data := file.read(size)) == size and (size or not count):
+                return list(struct.unpack(f"{order}{count}{code}", data))
+            if (
+                not order
+                and len(values := [float(word) for _, word in zip(range(count), words, strict=False)])
+                == count
+            ):
+                return values
+            raise truncated(element.count, done, f"{element.name}s")
+
+        for codes in element.properties.values():
+            row.append(take(codes[-1], int(take(codes[0], 1)[0]) if len(codes) > 1 else 1))
+        yield row
+
+
+def _triangles(file: BinaryIO, element: _Element, order: str) -> np.ndarray:
+    names, codes = list(element.properties), next(iter(element.properties.values()))
+    column = names.index("vertex_index" if "vertex_index" in names else "vertex_indices")
+    if len(names) == 1:
+        # Nearly every large mesh is all triangles, which can be read at once.
+        start, dtype = file.tell(), np.dtype([("size", order + codes[0]), ("corners", order + codes[-1], 3)])
+        try:
+            rows = (
+                binary_rows(file, dtype, element.count)
+                if order
+                else np.loadtxt(file, dtype, max_rows=min(element.count, bytes_left(file)), ndmin=1)
+            )
+            if len(rows) == element.count and (rows["size"] == 3).all():
+                return rows["corners"].astype(np.int64)
+        except ValueError:
+            pass
+        file.seek(start)
+    polygons = (row[column] for row in _list_rows(file, element, order))
+    fans = [(p[0], p[i], p[i + 1]) for p in polygons for i in range(1, len(p) - 1)]
+    return np.array(fans, np.int64).reshape(-1, 3)
+
+
+def read(path: Path) -> Cloud:
+    cloud, triangles = None, None
+    with path.open("rb") as file:
+        order, elements = _header(file)
+        for element in elements:
+            if not element.count or not element.properties:
+                continue
+            if element.name == "face":
+                triangles = _triangles(file, element, order)
+            elif element.has_lists:
+                firsts = [
+                    [values[0] if values else 0 for values in row] for row in _list_rows(file, element, order)
+                ]
+                rows = np.array(firsts)
+            elif order:
+                rows = binary_rows(
+                    file,
+                    np.dtype([(n, order + code) for n, code in element.properties.items()]),
+                    element.count,
+                )
+            else:
+                rows = text_rows(file, len(element.properties), element.count)
+            if element.name == "vertex":
+                cloud = (
+                    from_records(rows)
+                    if rows.dtype.names
+                    else from_columns(dict(zip(element.properties, rows.T, strict=True)))
+                )
+    if cloud is None:
+        raise ValueError("it holds no points")
+    cloud.triangles = triangles
+    return cloud

@@ -1,0 +1,5 @@
+"""Loading a model file, and completing and segmenting clouds with it."""
+
+from partlab.inference.model import Completion, Model, load
+
+__all__ = ["Completion", "Model", "load"]

@@ -1,0 +1,324 @@
+"""The Python API: :func:`load` a model, then complete and segment clouds in their own frame."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from partlab.errors import InputWarning, PartlabError
+from partlab.inference import model_file
+from partlab.inference.cleaning import LEAST_POINTS
+from partlab.inference.labelling import part_logits, resample, spread_labels
+from partlab.inference.pipeline import Pipeline
+from partlab.inference.placement import Placement, place, survey
+from partlab.inference.placement import samples as sample_points
+from partlab.inference.wording import Phrasebook
+from partlab.nets import PPCC, CompletionNetwork
+from partlab.nets.segmenter import Verdict
+
+# A part with a smaller share of the points is missing.
+PRESENT_SHARE = 0.015
+MOST_SAMPLES, MOST_NEW_POINTS = 100, 10_000_000
+CLOUDS_AT_ONCE = 32
+
+
+@dataclass
+class Completion:
+    """One answer, in the input's units, position and heading.
+
+    Attributes:
+        points: (M, 3) float64: every input point, then the new ones.
+        generated: (M,) true for the new points.
+        labels: (M,) indices into ``Model.part_names``; -1 for floor and stray points.
+        kept: (N,) which input points are in ``points``: all, unless a part was replaced.
+        prompt: What the network was asked, if it takes a prompt.
+        up: The up axis, as given or found.
+        front: (3,) the direction that the object faces.
+    """
+
+    points: np.ndarray
+    generated: np.ndarray
+    labels: np.ndarray
+    kept: np.ndarray
+    prompt: str | None
+    up: str
+    front: np.ndarray
+
+
+@dataclass
+class Options:
+    """The arguments of :meth:`Model.complete` besides the points."""
+
+    prompt: str | None = None
+    up: str = "auto"
+    front: str = "auto"
+    samples: int = 1
+    seed: int = 0
+    replace: Sequence[str] = ()
+    new_points: int | None = None
+    dataset_frame: bool = False
+
+
+@dataclass
+class Subject:
+    """A cloud that has been placed and segmented. ``doubts`` are reasons not to trust what follows."""
+
+    cloud: np.ndarray
+    placement: Placement
+    sample_labels: np.ndarray
+    labels: np.ndarray
+    doubts: list[str] = field(default_factory=list)
+
+
+def _as_cloud(points: ArrayLike) -> np.ndarray:
+    cloud = np.asarray(points.detach().cpu() if isinstance(points, torch.Tensor) else points, np.float64)
+    if cloud.ndim != 2 or cloud.shape[1] != 3:
+        raise PartlabError(f"points must have shape (N, 3), not {cloud.shape}")
+    if not np.isfinite(cloud).all():
+        raise PartlabError("points must be finite; drop the rows that hold NaN or infinity")
+    return cloud
+
+
+class Model:
+    """A trained model.
+
+    Attributes:
+        about: What its file says of its training: experiment, size, data, validation scores and phrases.
+    """
+
+    def __init__(self, pipeline: Pipeline, about: dict[str, Any]) -> None:
+        self.pipeline, self.about = pipeline, about
+        self.category, self.part_names = pipeline.category.name, pipeline.category.part_names
+        self.completes = isinstance(pipeline.network, CompletionNetwork)
+        self.phrasebook = (
+            Phrasebook(pipeline.category, about["phrases"]) if self.completes and pipeline.text else None
+        )
+
+    def complete(
+        self,
+        points: ArrayLike,
+        prompt: str | None = None,
+        up: str = "auto",
+        front: str = "auto",
+        samples: int = 1,
+        seed: int = 0,
+        replace: str | Sequence[str] = (),
+        new_points: int | None = None,
+        dataset_frame: bool = False,
+    ) -> list[Completion]:
+        """Complete (N, 3) points in any units. Gives an :class:`InputWarning` if the input looks wrong.
+
+        Args:
+            prompt: Describes the missing part. Without one, the parts that the segmenter misses are added.
+            up: ``"y"``, ``"-z"`` and so on; ``"auto"`` chooses between y and z.
+            front: The axis that the object faces; ``"auto"`` finds any heading.
+            samples: How many answers. After the first, a prompt-guided model varies what the prompt leaves open.
+            replace: Parts to remove first.
+            new_points: How many points to add; by default as many as the network gives.
+            dataset_frame: Says that the points are in the training data's frame, which some models require.
+        """
+        parts = [replace] if isinstance(replace, str) else replace
+        options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame)
+        self.check(options)
+        subject = self._one(points, options)
+        [answers] = self.complete_subjects([subject], options)
+        _warn(subject)
+        return answers
+
+    def segment(
+        self, points: ArrayLike, up: str = "auto", front: str = "auto", dataset_frame: bool = False
+    ) -> np.ndarray:
+        """(N,) indices into :attr:`part_names`; -1 for floor and stray points."""
+        subject = self._one(points, Options(up=up, front=front, dataset_frame=dataset_frame))
+        _warn(subject)
+        return subject.labels
+
+    @torch.no_grad()
+    def swap_part(
+        self, points: ArrayLike, donor: ArrayLike, part: str, up: str = "auto", front: str = "auto"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Complete ``points`` with one part's feature taken from ``donor``. Needs a PPCC model.
+
+        Returns:
+            (2048, 3) points in the frame of ``points``, without the input, and their (2048,) labels.
+        """
+        network, index = self.pipeline.network, self.pipeline.category.find_part(part)
+        if not isinstance(network, PPCC):
+            raise PartlabError("only a PPCC model has part features to swap")
+        placements = [self._one(cloud, Options(up=up, front=front)).placement for cloud in (points, donor)]
+        seen, frame = self.pipeline.observe(sample_points(self.pipeline, placements))
+        features = network.encode(seen)
+        features[0, index] = features[1, index]
+        swapped = network.decode(features, None)
+        assert swapped.labels is not None
+        return placements[0].leave(frame.leave(swapped.points)[0].cpu().numpy()), swapped.labels[
+            0
+        ].cpu().numpy()
+
+    def check(self, options: Options) -> None:
+        """Refuse options that no input could satisfy."""
+        if not self.completes:
+            raise PartlabError(
+                "this model cannot complete shapes; give the run of a completion stage, such as p2m2 or ppcc"
+            )
+        if options.prompt is not None:
+            if self.phrasebook is None:
+                raise PartlabError("this model takes no prompt; leave it out, or use a p2m2 model")
+            self.phrasebook.check(options.prompt)
+        for name in options.replace:
+            self.pipeline.category.find_part(name)
+        if not 1 <= options.samples <= MOST_SAMPLES:
+            raise PartlabError(f"samples must be between 1 and {MOST_SAMPLES}, not {options.samples}")
+        if options.new_points is not None and not 1 <= options.new_points <= MOST_NEW_POINTS:
+            raise PartlabError(f"the number of new points must be between 1 and {MOST_NEW_POINTS:,}")
+        if options.seed < 0:
+            raise PartlabError(f"seed must be 0 or more, not {options.seed}")
+
+    def _one(self, points: ArrayLike, options: Options) -> Subject:
+        [subject] = self.study([_as_cloud(points)], options)
+        if isinstance(subject, PartlabError):
+            raise subject
+        return subject
+
+    @torch.no_grad()
+    def study(self, clouds: Sequence[np.ndarray], options: Options) -> list[Subject | PartlabError]:
+        """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
+        up, front = options.up, options.front
+        if self.pipeline.segmenter is None:
+            raise PartlabError(
+                "this model has no segmenter; give the run of a segmentation or completion stage"
+            )
+        if self.pipeline.frame == "dataset" and self.completes:
+            if not options.dataset_frame:
+                raise PartlabError(
+                    "this model was trained with --data.frame dataset and needs its input centred and scaled like the "
+                    "complete shape; if it is, pass --dataset-frame (dataset_frame=True), else train with the default frame"
+                )
+            up, front = ("y" if up == "auto" else up), ("+z" if front == "auto" else front)
+        results: dict[int, Subject | PartlabError] = {}
+        surveys = {}
+        for index, cloud in enumerate(clouds):
+            try:
+                surveys[index] = survey(cloud, options.seed)
+            except PartlabError as error:
+                results[index] = error
+        placements = place(self.pipeline, list(surveys.values()), up, front, judge=True) if surveys else []
+        for index, placement in zip(surveys, placements, strict=True):
+            results[index] = self._subject(clouds[index], placement)
+        return [results[index] for index in range(len(clouds))]
+
+    def _subject(self, cloud: np.ndarray, placement: Placement) -> Subject | PartlabError:
+        assert placement.verdict is not None
+        doubt = {
+            Verdict.TIPPED: f"it does not seem to stand upright with {placement.up} up; check the up axis",
+            Verdict.FOREIGN: f"it does not look like one {self.category}: a different object, a fragment or a whole room? "
+            "Crop it to the object, or use a model of its category",
+        }.get(Verdict(int(placement.verdict.argmax())))
+        if not placement.up_is_sure:
+            foreign = f" Also, {doubt}" if doubt and placement.verdict.argmax() == Verdict.FOREIGN else ""
+            return PartlabError(
+                f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{foreign}"
+            )
+        labels = part_logits(self.pipeline, placement.points).argmax(1)
+        return Subject(
+            cloud, placement, labels, spread_labels(placement, labels, cloud), [doubt] if doubt else []
+        )
+
+    def _plan(self, subject: Subject, options: Options) -> tuple[Placement, list[int], Sequence[str | None]]:
+        """What the network is shown, the parts that it grows, and one prompt per sample; none if nothing is lacking."""
+        replaced = [self.pipeline.category.find_part(name) for name in options.replace]
+        remaining = subject.placement.points[~np.isin(subject.sample_labels, replaced)]
+        if len(remaining) < LEAST_POINTS:
+            subject.doubts.append("nothing would be left without the replaced parts, so no points were added")
+            return subject.placement, [], []
+        placement = replace(subject.placement, points=remaining)
+        if self.phrasebook is None:
+            return placement, list(range(len(self.part_names))), [None] * options.samples
+        shares = np.bincount(subject.sample_labels, minlength=len(self.part_names)) / len(
+            subject.sample_labels
+        )
+        missing = np.flatnonzero(shares < PRESENT_SHARE).tolist()
+        text, parts = self.phrasebook.request(options.prompt, missing, replaced)
+        if not parts:
+            subject.doubts.append(
+                "no usual part is missing, so no points were added; name one with a prompt, or replace one"
+            )
+            return placement, [], []
+        if present := [
+            self.part_names[part]
+            for part in parts
+            if part not in (*missing, *replaced) and shares[part] > 0.1
+        ]:
+            subject.doubts.append(
+                f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
+            )
+        return placement, parts, self.phrasebook.variations(text, parts, options.samples, options.seed)
+
+    @torch.no_grad()
+    def complete_subjects(self, subjects: Sequence[Subject], options: Options) -> list[list[Completion]]:
+        plans = [self._plan(subject, options) for subject in subjects]
+        requests = [(plan[0], prompt, sample) for plan in plans for sample, prompt in enumerate(plan[2])]
+        grown = []
+        for start in range(0, len(requests), CLOUDS_AT_ONCE):
+            batch = requests[start : start + CLOUDS_AT_ONCE]
+            clouds = torch.cat(
+                [sample_points(self.pipeline, [p], seed=options.seed + sample) for p, _, sample in batch]
+            )
+            prediction = self.pipeline(clouds, [prompt for _, prompt, _ in batch])
+            labels = [None] * len(batch) if prediction.labels is None else prediction.labels.cpu().numpy()
+            grown += zip(prediction.points.cpu().numpy(), labels, strict=True)
+        answers, nothing = iter(grown), (np.empty((0, 3)), np.empty(0, int))
+        return [
+            [self._join(subject, placement, parts, prompt, *next(answers), options) for prompt in prompts]
+            or [self._join(subject, placement, parts, None, *nothing, replace(options, replace=()))]
+            * options.samples
+            for subject, (placement, parts, prompts) in zip(subjects, plans, strict=True)
+        ]
+
+    def _join(
+        self,
+        subject: Subject,
+        placement: Placement,
+        parts: list[int],
+        prompt: str | None,
+        new: np.ndarray,
+        labels: np.ndarray | None,
+        options: Options,
+    ) -> Completion:
+        if labels is None and len(parts) == 1:
+            labels = np.full(len(new), parts[0])
+        elif labels is None:
+            context = sample_points(self.pipeline, [placement], 2 * len(new))[0].cpu().numpy()
+            logits = part_logits(self.pipeline, np.concatenate([new, context]))[: len(new)]
+            labels = np.array(parts)[logits[:, parts].argmax(1)]
+        if options.new_points is not None and len(new):
+            new, labels = resample(new, labels, options.new_points, options.seed)
+        kept = ~np.isin(subject.labels, [self.pipeline.category.find_part(name) for name in options.replace])
+        given = subject.cloud if kept.all() else subject.cloud[kept]
+        points = np.concatenate([given, placement.leave(new)])
+        generated = np.arange(len(points)) >= len(given)
+        labels = np.concatenate([subject.labels[kept], labels], dtype=np.int32)
+        return Completion(points, generated, labels, kept, prompt, placement.up, placement.rotation[2])
+
+
+def _warn(subject: Subject) -> None:
+    for doubt in subject.doubts:
+        warnings.warn(doubt, InputWarning, stacklevel=3)
+
+
+def load(model: str | Path, device: str = "cpu") -> Model:
+    """Open a run folder or its ``model.safetensors``. No code from the file runs, and no network is used."""
+    pipeline, about = model_file.read(model)
+    try:
+        pipeline = pipeline.to(device)
+    except (RuntimeError, AssertionError) as error:
+        raise PartlabError(f"the device {device!r} is not available; use cpu") from error
+    try:
+        return Model(pipeline, about)
+    except (KeyError, TypeError) as error:
+        raise PartlabError(f"{model}: its list of phrases is damaged; copy or train it again") from error

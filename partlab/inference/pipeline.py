@@ -1,0 +1,107 @@
+"""The networks that travel together, and the one path from posed points to a prediction."""
+
+from dataclasses import asdict
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from partlab import nets
+from partlab.nets import CompletionNetwork, Network, Observation, Prediction, Segmenter, TextEncoder
+from partlab.nets.segmenter import confident_labels
+from partlab.shapes.categories import Category, Part
+from partlab.shapes.frames import Frame
+from partlab.shapes.sampling import thin
+
+FrameName = Literal["input", "dataset"]
+# A file can name only these; nothing that it says is ever imported.
+_KINDS: dict[str, type[Network]] = {name: getattr(nets, name) for name in nets.STORABLE}
+_ROLES = ("network", "text", "segmenter")
+
+
+class Pipeline(nn.Module):
+    """A stage's network, with the text encoder and segmenter that it relies on.
+
+    Attributes:
+        frame: ``input`` normalises each cloud by its own points; ``dataset`` takes it as it is.
+        sample_points: How many points stand for a cloud.
+        dropped_share: The share of least certain labels that a part-aware network does not see.
+        adds_parts: Whether the network predicts only what is missing, rather than the whole object.
+    """
+
+    def __init__(
+        self,
+        category: Category,
+        frame: FrameName = "input",
+        sample_points: int = 2048,
+        dropped_share: float = 0.0,
+        adds_parts: bool = False,
+    ) -> None:
+        super().__init__()
+        self.category, self.frame, self.sample_points = category, frame, sample_points
+        self.dropped_share, self.adds_parts = dropped_share, adds_parts
+        self.network: Network | None = None
+        self.text: TextEncoder | None = None
+        self.segmenter: Segmenter | None = None
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def blueprint(self) -> dict[str, Any]:
+        """Plain data from which :meth:`build` makes a pipeline that this one's weights fit."""
+        settings = ("frame", "sample_points", "dropped_share", "adds_parts")
+        modules = {role: getattr(self, role) for role in _ROLES if getattr(self, role) is not None}
+        return {
+            "category": asdict(self.category),
+            "settings": {name: getattr(self, name) for name in settings},
+            "modules": {
+                role: {"kind": type(m).__name__, "arguments": m.arguments} for role, m in modules.items()
+            },
+        }
+
+    @classmethod
+    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor]) -> "Pipeline":
+        """Nothing is allocated for the blueprint's dimensions: the weights are checked against them and adopted."""
+        described = blueprint["category"]
+        parts = [
+            Part(p["name"], tuple(p["nouns"]), tuple(p["attributes"]), p["normal"])
+            for p in described["parts"]
+        ]
+        pipeline = cls(Category(**{**described, "parts": tuple(parts)}), **blueprint["settings"])
+        with torch.device("meta"):
+            for role in _ROLES:
+                if module := blueprint["modules"].get(role):
+                    setattr(pipeline, role, _KINDS[module["kind"]](**module["arguments"]))
+        pipeline.load_state_dict(weights, assign=True)
+        return pipeline
+
+    def frame_of(self, points: Tensor) -> Frame:
+        return Frame.of(points) if self.frame == "input" else Frame.unchanged(points)
+
+    def decompose(self, points: Tensor) -> Tensor:
+        """The (B, N) labels that a part-aware network is given for posed clouds."""
+        assert self.segmenter is not None
+        with torch.no_grad():
+            return confident_labels(self.segmenter.label(points), self.dropped_share)
+
+    def observe(
+        self, points: Tensor, tokens: Tensor | None = None, labels: Tensor | None = None
+    ) -> tuple[Observation, Frame]:
+        """What the network sees of shuffled, posed (B, N, 3) clouds, and the frame that it sees them in."""
+        assert isinstance(self.network, CompletionNetwork)
+        frame, count = self.frame_of(points), self.network.dims.input_points
+        seen = Observation(frame.enter(thin(points, count)))
+        if self.network.reads_parts:
+            seen.labels = self.decompose(seen.points) if labels is None else thin(labels, count)
+        if self.text is not None and tokens is not None:
+            seen.words, seen.word_mask = self.text(tokens.to(points.device))
+        return seen, frame
+
+    def forward(self, points: Tensor, prompts: list[str] | None = None) -> Prediction:
+        """New points for posed clouds, in those clouds' coordinates."""
+        assert self.network is not None
+        tokens = self.text.tokenise(prompts) if self.text is not None and prompts is not None else None
+        seen, frame = self.observe(points, tokens)
+        prediction = self.network(seen)
+        return Prediction(frame.leave(prediction.points), labels=prediction.labels)

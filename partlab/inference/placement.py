@@ -1,0 +1,129 @@
+"""Bringing a user's cloud into the networks' frame, and results back out of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partlab.errors import PartlabError
+from partlab.inference.cleaning import LEAST_POINTS, object_rows
+from partlab.inference.pipeline import Pipeline
+from partlab.nets.segmenter import Verdict
+from partlab.shapes.frames import axis_vector, orientation
+from partlab.shapes.sampling import choose_rows
+
+SURVEYED_POINTS = 16384
+# The better of y and z must look this many times as upright as the other.
+UP_ODDS = 2.0
+
+
+@dataclass
+class Placement:
+    """Where an object stands in its file.
+
+    Attributes:
+        origin: (3,) the file's point that becomes the origin.
+        size: The file's length that becomes 1.
+        rotation: (3, 3) from the file's axes to y up, facing +z.
+        up: The file's up axis, given or found.
+        points: (N, 3) a cleaned sample of the object, placed.
+        clutter: (M, 3) the floor and stray points of that sample, placed.
+        verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
+        up_is_sure: False when y and z looked about equally upright.
+    """
+
+    origin: np.ndarray
+    size: float
+    rotation: np.ndarray
+    up: str
+    points: np.ndarray
+    clutter: np.ndarray
+    verdict: np.ndarray | None = None
+    up_is_sure: bool = True
+
+    def enter(self, points: np.ndarray) -> np.ndarray:
+        return (points - self.origin) @ (self.rotation.T / self.size)
+
+    def leave(self, points: np.ndarray) -> np.ndarray:
+        return points.astype(np.float64) @ (self.rotation * self.size) + self.origin
+
+    @property
+    def upright(self) -> float:
+        return 1.0 if self.verdict is None else float(self.verdict[Verdict.UPRIGHT])
+
+
+def survey(cloud: np.ndarray, seed: int = 0) -> np.ndarray:
+    """A sample of a cloud's distinct points, large enough to stand for it."""
+    points = np.asarray(cloud[choose_rows(len(cloud), min(len(cloud), SURVEYED_POINTS), seed)], np.float64)
+    rows = np.ascontiguousarray(points).view([("", "V24")])[:, 0]
+    points = points[np.sort(np.unique(rows, return_index=True)[1])]
+    if len(points) < LEAST_POINTS:
+        raise PartlabError(f"only {len(points)} distinct points; at least {LEAST_POINTS} are needed")
+    return points
+
+
+def samples(
+    pipeline: Pipeline, placements: Sequence[Placement], count: int | None = None, seed: int = 0
+) -> Tensor:
+    """(B, N, 3) shuffled points of placed objects, on the pipeline's device."""
+    clouds = [p.points[choose_rows(len(p.points), count or pipeline.sample_points, seed)] for p in placements]
+    return torch.from_numpy(np.stack(clouds)).to(pipeline.device, torch.float32)
+
+
+def _stand(pipeline: Pipeline, points: np.ndarray, up: str, front: str | None) -> Placement:
+    rotation = orientation(up, front)
+    if pipeline.frame == "dataset":
+        return Placement(np.zeros(3), 1.0, rotation, up, points @ rotation.T, points[:0])
+    origin = np.median(points, axis=0)
+    size = float(np.median(np.linalg.norm(points - origin, axis=1)))
+    placement = Placement(origin, size, rotation, up, points, points)
+    placed = placement.enter(points)
+    rows = object_rows(placed, pipeline.segmenter)
+    placement.points, placement.clutter = placed[rows], np.delete(placed, rows, 0)
+    return placement
+
+
+def _face_front(pipeline: Pipeline, placements: list[Placement], turn: bool) -> None:
+    assert pipeline.segmenter is not None
+    headings, verdicts = pipeline.segmenter.find_pose(samples(pipeline, placements))
+    for placement, heading, verdict in zip(
+        placements, headings.tolist(), verdicts.cpu().numpy(), strict=True
+    ):
+        placement.verdict = verdict
+        if turn:
+            sin, cos = np.sin(heading), np.cos(heading)
+            unturn = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+            placement.rotation, placement.points = unturn @ placement.rotation, placement.points @ unturn.T
+            placement.clutter = placement.clutter @ unturn.T
+
+
+@torch.no_grad()
+def place(
+    pipeline: Pipeline,
+    surveys: Sequence[np.ndarray],
+    up: str = "auto",
+    front: str = "auto",
+    judge: bool = False,
+) -> list[Placement]:
+    """Clean and pose surveyed clouds. ``judge`` asks for a verdict even where the pose is given."""
+    facing = None if front.lower() == "auto" else front
+    ups = [up]
+    if up.lower() == "auto":
+        ups = [
+            axis
+            for axis in "yz"
+            if facing is None or not axis_vector(facing, "front") @ axis_vector(axis, "up")
+        ]
+    if pipeline.segmenter is None and (len(ups) > 1 or facing is None):
+        raise PartlabError("this model carries no segmenter to find the pose; give both up and front")
+    options = [_stand(pipeline, points, axis, facing) for points in surveys for axis in ups]
+    if pipeline.segmenter is not None and (judge or len(ups) > 1 or facing is None):
+        _face_front(pipeline, options, turn=facing is None)
+    chosen = []
+    for start in range(0, len(options), len(ups)):
+        best, *others = sorted(options[start : start + len(ups)], key=lambda option: -option.upright)
+        best.up_is_sure = all(best.upright >= UP_ODDS * other.upright for other in others)
+        chosen.append(best)
+    return chosen

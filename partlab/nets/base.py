@@ -1,0 +1,81 @@
+"""What all networks share: sizes, and the types that completion networks take and give."""
+
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, ClassVar, Literal, get_args
+
+from torch import Tensor, nn
+
+from partlab.errors import PartlabError
+
+Size = Literal["smoke", "small", "paper"]
+SizeTable = dict[str, tuple[int, int, int]]
+MOST_LAYERS = 64
+MOST_UNITS = 2**18
+
+
+class Network(nn.Module):
+    """A module that can be rebuilt from ``arguments``, whatever its size presets later become."""
+
+    SIZES: ClassVar[SizeTable]
+
+    def __init__(self, size: Size, dims: dict[str, int] | None, **options: Any) -> None:
+        super().__init__()
+        chosen = {name: values[get_args(Size).index(size)] for name, values in self.SIZES.items()}
+        for name, value in (dims or {}).items():
+            if name not in chosen:
+                raise PartlabError(
+                    f"{type(self).__name__} has no dimension {name!r}; it has {', '.join(chosen)}"
+                )
+            most = MOST_LAYERS if name.endswith("layers") else MOST_UNITS
+            if not 0 <= value <= most:
+                raise PartlabError(f"dims.{name} must be between 0 and {most}, not {value}")
+            chosen[name] = value
+        self.dims = SimpleNamespace(**chosen)
+        self.arguments = {"dims": chosen, **options}
+
+
+@dataclass
+class Observation:
+    """A network's input.
+
+    Attributes:
+        points: (B, N, 3), normalised.
+        labels: (B, N) part of each point, or -1 where it is unsure; for networks that read parts.
+        words: (B, T, C) encoded prompts; for networks that read text.
+        word_mask: (B, T), false on padding.
+        shares: (B, P) true share of the surface in each part, which training gives in place of the guess.
+    """
+
+    points: Tensor
+    labels: Tensor | None = None
+    words: Tensor | None = None
+    word_mask: Tensor | None = None
+    shares: Tensor | None = None
+
+
+@dataclass
+class PartPrediction:
+    """Per part: (B, P, n, 3) clouds from coarse to dense, (B, P, C) features, and (B, P) logits."""
+
+    clouds: list[Tensor]
+    features: Tensor
+    existence: Tensor
+    share: Tensor
+
+
+@dataclass
+class Prediction:
+    """(B, M, 3) new points, the coarser clouds on the way to them, and (B, M) labels if the network has them."""
+
+    points: Tensor
+    coarser: list[Tensor] = field(default_factory=list)
+    labels: Tensor | None = None
+    parts: PartPrediction | None = None
+
+
+class CompletionNetwork(Network):
+    """Maps an :class:`Observation` of ``dims.input_points`` points to a :class:`Prediction`."""
+
+    reads_text: ClassVar[bool] = False
+    reads_parts: ClassVar[bool] = False

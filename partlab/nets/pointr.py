@@ -1,0 +1,119 @@
+"""PoinTr, and P2M2-Net, which is PoinTr with a prompt fused in between encoder and decoder."""
+
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+from partlab import ops
+from partlab.errors import PartlabError
+from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable
+from partlab.nets.layers import Block, ExactLinear, Folding, Joined, mlp
+from partlab.nets.point_encoder import (
+    ENCODER_SIZES,
+    GEOMETRY_NEIGHBOURS,
+    PROMPTED_ENCODER_SIZES,
+    PointEncoder,
+)
+from partlab.nets.text import TEXT_WIDTH, pool_words
+
+PATCH_SIDE = 4
+# Patches start small, or the first steps are spent pulling them in.
+PATCH_SCALE = 0.3
+
+
+class PoinTr(CompletionNetwork):
+    """A transformer that predicts patch centres and folds a small grid around each.
+
+    Args:
+        size: Set by the experiment's ``size``.
+        output_points: How many points to predict; a multiple of 16.
+        dims: Overrides of single dimensions, such as ``{width: 256}``.
+    """
+
+    SIZES: ClassVar[SizeTable] = {**ENCODER_SIZES, "decoder_layers": (1, 2, 8), "fold_width": (8, 48, 256)}
+
+    def __init__(
+        self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None
+    ) -> None:
+        super().__init__(size, dims, output_points=output_points)
+        queries, leftover = divmod(output_points, PATCH_SIDE**2)
+        if leftover or queries < GEOMETRY_NEIGHBOURS:
+            raise PartlabError(f"output_points must be a multiple of 16, from 128 up, not {output_points}")
+        width, wide = self.dims.width, self.dims.global_width
+        self.encoder = PointEncoder(self.dims)
+        self.summarise = mlp(width, wide, wide, norm=True)
+        self.centres = nn.Sequential(nn.Linear(wide, wide), nn.ReLU(), ExactLinear(wide, 3 * queries))
+        self.queries = Joined(3, wide, wide, wide, width)
+        self.decoder = nn.ModuleList(
+            Block(width, self.dims.heads, 2 * width, cross=True, geometric=layer == 0)
+            for layer in range(self.dims.decoder_layers)
+        )
+        self.review = mlp(width, wide, wide, norm=True)
+        self.fold_input = Joined(width + 3, wide, width)
+        self.folding = Folding(width, PATCH_SIDE, self.dims.fold_width, self.dims.fold_width // 2)
+
+    def fuse(self, tokens: Tensor, seen: Observation) -> tuple[Tensor, Tensor]:
+        """The decoder's memory, and the (B, G) feature of the whole."""
+        return tokens, ops.max_pool(self.summarise(tokens))
+
+    def forward(self, seen: Observation) -> Prediction:
+        proxies, tokens = self.encoder(seen.points)
+        memory, whole = self.fuse(tokens, seen)
+        centres = self.centres(whole).unflatten(-1, (-1, 3))
+        queries = self.queries(4 * centres, whole)
+        among_queries = ops.knn_indices(centres, centres, GEOMETRY_NEIGHBOURS)
+        among_proxies = ops.knn_indices(centres, proxies, GEOMETRY_NEIGHBOURS)
+        for block in self.decoder:
+            queries = block(queries, among_queries, memory, among_proxies)
+        features = self.fold_input(torch.cat([queries, centres], -1), ops.max_pool(self.review(queries)))
+        patches = centres[:, :, None] + PATCH_SCALE * self.folding(features)
+        return Prediction(patches.flatten(1, 2), [centres])
+
+
+class P2M2Net(PoinTr):
+    """Prompt-guided completion.
+
+    Args:
+        size: Set by the experiment's ``size``.
+        output_points: How many points to predict; a multiple of 16.
+        fusion: ``attention`` lets each proxy attend to the words; ``concatenation`` joins the pooled features.
+        dims: Overrides of single dimensions, such as ``{width: 256}``.
+    """
+
+    SIZES: ClassVar[SizeTable] = {
+        **PoinTr.SIZES,
+        **PROMPTED_ENCODER_SIZES,
+        "fusion_layers": (1, 1, 2),
+        "text_width": TEXT_WIDTH,
+    }
+    reads_text = True
+
+    def __init__(
+        self,
+        size: Size = "paper",
+        output_points: int = 1024,
+        fusion: Literal["attention", "concatenation"] = "attention",
+        dims: dict[str, int] | None = None,
+    ) -> None:
+        super().__init__(size, output_points, dims)
+        self.arguments["fusion"] = self.fusion = fusion
+        width, wide, text = self.dims.width, self.dims.global_width, self.dims.text_width
+        if fusion == "concatenation":
+            self.join = nn.Linear(wide + text, wide)
+        else:
+            self.project = nn.Linear(text, width)
+            self.fusing = nn.ModuleList(
+                Block(width, self.dims.heads, 2 * width, cross=True) for _ in range(self.dims.fusion_layers)
+            )
+            self.sentence = mlp(text, wide, wide, norm=True)
+
+    def fuse(self, tokens: Tensor, seen: Observation) -> tuple[Tensor, Tensor]:
+        assert seen.words is not None and seen.word_mask is not None
+        sentence = pool_words(seen.words, seen.word_mask)
+        if self.fusion == "concatenation":
+            return tokens, self.join(torch.cat([super().fuse(tokens, seen)[1], sentence], -1))
+        words = self.project(seen.words)
+        for block in self.fusing:
+            tokens = block(tokens, memory=words, memory_mask=seen.word_mask)
+        return tokens, super().fuse(tokens, seen)[1] + self.sentence(sentence)

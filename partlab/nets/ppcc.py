@@ -1,0 +1,163 @@
+"""PPCC: completion part by part, with a transformer that relates the parts."""
+
+from types import SimpleNamespace
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from partlab import ops
+from partlab.nets.base import CompletionNetwork, Observation, PartPrediction, Prediction, Size, SizeTable
+from partlab.nets.layers import Block, ExactLinear, Joined, PointNet, mlp
+from partlab.shapes.sampling import pick
+
+OUTPUT_POINTS = 2048
+COARSE_POINTS = 512
+CHILDREN = 4
+# A smaller share of the input is more likely a few wrong labels than a part.
+LEAST_SHARE = 0.01
+SCAN_NEIGHBOURS = 3
+OFFSET_SCALE = 0.2
+
+
+class PartDecoder(nn.Module):
+    """Grows each part from its feature: (B, P, C) to coarse and dense clouds."""
+
+    def __init__(self, dims: SimpleNamespace, count: int) -> None:
+        super().__init__()
+        wide, point, hidden = dims.global_width, dims.point_width, dims.decoder_width
+        self.expand = mlp(dims.width, wide, wide, norm=True)
+        self.coarse = nn.Sequential(nn.Linear(wide, wide), nn.ReLU(), ExactLinear(wide, 3 * count))
+        self.query = Joined(3, wide, dims.query_width, dims.query_width, point)
+        self.place = mlp(3, hidden // 2, hidden // 2, point)
+        self.mix = Joined(2 * point, point, hidden, hidden // 2, point)
+        self.split = Joined(2 * point, point, hidden, hidden, 3 * CHILDREN)
+
+    def forward(self, features: Tensor) -> list[Tensor]:
+        code = self.expand(features)
+        coarse = self.coarse(code).unflatten(-1, (-1, 3))
+        queries, placed = self.query(4 * coarse, code), self.place(4 * coarse)
+        mixed = self.mix(torch.cat([placed, queries], -1), ops.max_pool(placed))
+        offsets = self.split(torch.cat([mixed, queries], -1), ops.max_pool(mixed)).float()
+        dense = coarse[..., None, :] + OFFSET_SCALE * offsets.unflatten(-1, (CHILDREN, 3))
+        return [coarse, dense.flatten(2, 3)]
+
+
+class Refiner(nn.Module):
+    """Moves each point of the merged parts, knowing the whole and where the scan lies. Labels stay put."""
+
+    def __init__(self, part_count: int, width: int, wide: int) -> None:
+        super().__init__()
+        self.part_count = part_count
+        self.encode = mlp(11 + part_count, width, width)
+        self.whole = mlp(width, wide, wide, width, norm=True)
+        self.move = Joined(width, width, width, width, 4)
+
+    def forward(self, points: Tensor, labels: Tensor, repeat: Tensor, scan: Tensor) -> Tensor:
+        nearby = ops.gather(scan, ops.knn_indices(points, scan, SCAN_NEIGHBOURS))
+        towards, nearest = nearby.mean(2) - points, (nearby[:, :, 0] - points).detach()
+        cues = [
+            points,
+            8 * towards.detach(),
+            8 * nearest,
+            8 * nearest.norm(dim=-1, keepdim=True),
+            repeat[..., None],
+        ]
+        one_hot = labels[..., None] == torch.arange(self.part_count, device=labels.device)
+        features = self.encode(torch.cat([*cues, one_hot], -1))
+        moves = self.move(features, self.whole(ops.max_pool(features))).float()
+        return points + OFFSET_SCALE * moves[..., :3] + (4 * moves[..., 3:] - 2).sigmoid() * towards
+
+
+class PPCC(CompletionNetwork):
+    """Part-aware completion of a whole object.
+
+    Args:
+        part_count: Set from the data.
+        size: Set by the experiment's ``size``.
+        refine: Whether a refiner smooths the merged parts.
+        dims: Overrides of single dimensions, such as ``{width: 256}``.
+    """
+
+    SIZES: ClassVar[SizeTable] = {
+        "input_points": (128, 1024, 2048),
+        "part_points": (16, 96, 128),
+        "encoder_width": (8, 32, 128),
+        "width": (32, 192, 384),
+        "heads": (2, 4, 6),
+        "layers": (1, 3, 6),
+        "global_width": (32, 384, 1024),
+        "query_width": (8, 64, 1024),
+        "point_width": (8, 32, 384),
+        "decoder_width": (8, 64, 512),
+        "refiner_width": (8, 32, 256),
+    }
+    reads_parts = True
+
+    def __init__(
+        self,
+        part_count: int = 4,
+        size: Size = "paper",
+        refine: bool = True,
+        dims: dict[str, int] | None = None,
+    ) -> None:
+        super().__init__(size, dims, part_count=part_count, refine=refine)
+        d, self.part_count = self.dims, part_count
+        self.encoder = PointNet((d.encoder_width, 2 * d.encoder_width), (4 * d.encoder_width, d.width))
+        self.part_tokens = nn.Parameter(torch.zeros(part_count, d.width))
+        if not self.part_tokens.is_meta:
+            nn.init.trunc_normal_(self.part_tokens, std=0.2)
+        self.blocks = nn.ModuleList(Block(d.width, d.heads, 4 * d.width) for _ in range(d.layers))
+        self.decoder = PartDecoder(d, COARSE_POINTS // part_count)
+        self.census = mlp(d.width, d.width // 2, 2, norm=True)
+        self.refiner = Refiner(part_count, d.refiner_width, d.global_width) if refine else None
+
+    def encode(self, seen: Observation) -> Tensor:
+        """(B, P, C) part-aware features. An unseen part enters the transformer as zeros."""
+        assert seen.labels is not None
+        members = seen.labels[:, None] == torch.arange(self.part_count, device=seen.labels.device)[:, None]
+        present = members.float().mean(-1, keepdim=True) >= LEAST_SHARE
+        features = self.encoder(2 * ops.gather(seen.points, pick(members, self.dims.part_points)))
+        features = functional.layer_norm(features, features.shape[-1:]) * present
+        for block in self.blocks:
+            features = block(features + self.part_tokens)
+        return features
+
+    def decode(self, features: Tensor, scan: Tensor | None, shares: Tensor | None = None) -> Prediction:
+        """Grow the parts that exist, and refine them against ``scan`` if one is given."""
+        existence, share = self.census(features).float().unbind(-1)
+        clouds = self.decoder(features)
+        if shares is None:
+            exists = (existence > 0) | (existence == existence.amax(-1, keepdim=True))
+            shares = share.masked_fill(~exists, -torch.inf).softmax(-1).detach()
+        # Each part gets output points in proportion to its surface, and a part that does not exist gets none.
+        size = clouds[-1].shape[2]
+        rows = pick(shares.repeat_interleave(size, 1), OUTPUT_POINTS)
+        points, labels = ops.gather(clouds[-1].flatten(1, 2), rows), rows // size
+        if self.refiner is not None and scan is not None:
+            repeat = torch.arange(OUTPUT_POINTS, device=rows.device) - torch.searchsorted(rows, rows)
+            points = self.refiner(points, labels, repeat.clamp(max=4).float(), scan)
+        return Prediction(points, labels=labels, parts=PartPrediction(clouds, features, existence, share))
+
+    def forward(self, seen: Observation) -> Prediction:
+        return self.decode(self.encode(seen), seen.points, seen.shares)
+
+
+class PartDiscriminators(nn.Module):
+    """One small MLP per part that tells synthetic features (positive logit) from real ones."""
+
+    def __init__(self, part_count: int, width: int, hidden: int = 64) -> None:
+        super().__init__()
+        shapes = [(width, hidden), (hidden, hidden), (hidden, 1)]
+        self.weights = nn.ParameterList(torch.randn(part_count, *shape) / shape[0] ** 0.5 for shape in shapes)
+        self.biases = nn.ParameterList(torch.zeros(part_count, 1, shape[1]) for shape in shapes)
+
+    def forward(self, features: Tensor, frozen: bool = False) -> Tensor:
+        """(B, P, C) to (B, P) logits. With ``frozen``, gradients reach the features and not the weights."""
+        hidden = functional.layer_norm(features, features.shape[-1:]).transpose(0, 1)
+        for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            if frozen:
+                weight, bias = weight.detach(), bias.detach()
+            hidden = torch.baddbmm(bias, hidden.relu() if layer else hidden, weight)
+        return hidden[..., 0].T.float()

@@ -1,0 +1,154 @@
+"""The text encoder: BERT, with weights loaded through transformers and run on partlab's own attention.
+
+A model file therefore loads without importing transformers, which would double the time of a command.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import torch
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
+from torch import Tensor, nn
+
+from partlab import ops
+from partlab.errors import PartlabError
+from partlab.nets.base import Network, Size, SizeTable
+from partlab.nets.layers import attend
+from partlab.shapes import vocabulary
+from partlab.shapes.categories import CATEGORIES
+
+MOST_TOKENS = 64
+TEXT_WIDTH = (32, 384, 768)
+PRETRAINED = {"small": "sentence-transformers/all-MiniLM-L6-v2", "paper": "google-bert/bert-base-uncased"}
+_BERT_NAMES = {
+    "query": ("attention.self.query",),
+    "key_value": ("attention.self.key", "attention.self.value"),
+    "out": ("attention.output.dense",),
+    "attended_norm": ("attention.output.LayerNorm",),
+    "feed.0": ("intermediate.dense",),
+    "feed.2": ("output.dense",),
+    "fed_norm": ("output.LayerNorm",),
+}
+NORM_EPSILON = 1e-12
+
+
+class _BertLayer(nn.Module):
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.key_value, self.out = (nn.Linear(width, factor * width) for factor in (1, 2, 1))
+        self.feed = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
+        self.attended_norm, self.fed_norm = (
+            nn.LayerNorm(width, NORM_EPSILON),
+            nn.LayerNorm(width, NORM_EPSILON),
+        )
+
+    def forward(self, words: Tensor, mask: Tensor) -> Tensor:
+        words = self.attended_norm(
+            words + self.out(attend(self.query(words), self.key_value(words), self.heads, mask))
+        )
+        return self.fed_norm(words + self.feed(words))
+
+
+def pool_words(words: Tensor, mask: Tensor) -> Tensor:
+    """The (B, C) mean of (B, T, C) words."""
+    return ops.masked_mean(words.mT, mask[:, None])
+
+
+def _built_in_tokenizer() -> Tokenizer:
+    groups = [*vocabulary.SYNONYMS.values(), *vocabulary.STYLE_SYNONYMS.values(), vocabulary.ASIDES]
+    groups += [part.nouns for category in CATEGORIES.values() for part in category.parts]
+    splitter = pre_tokenizers.BertPreTokenizer()
+    words = {word for group in groups for word, _ in splitter.pre_tokenize_str(" ".join(group))}
+    ids = {word: index for index, word in enumerate(["[PAD]", "[UNK]", "[CLS]", *sorted(words)])}
+    tokenizer = Tokenizer(models.WordLevel(ids, "[UNK]"))
+    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), splitter
+    tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A", special_tokens=[("[CLS]", 2)])
+    return tokenizer
+
+
+class TextEncoder(Network):
+    """Encodes prompts. ``tokenizer`` is the JSON of a :class:`tokenizers.Tokenizer` that pads with id 0."""
+
+    SIZES: ClassVar[SizeTable] = {
+        "width": TEXT_WIDTH,
+        "heads": (2, 12, 12),
+        "hidden": (64, 1536, 3072),
+        "layers": (1, 2, 12),
+        "vocabulary": (512, 30522, 30522),
+    }
+
+    def __init__(self, tokenizer: str, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
+        super().__init__(size, dims, tokenizer=tokenizer)
+        self.tokenizer = Tokenizer.from_str(tokenizer)
+        self.tokenizer.enable_truncation(MOST_TOKENS)
+        self.tokenizer.no_padding()
+        width = self.dims.width
+        # Frozen, so that words which training never uses keep their place among those it does.
+        self.words = nn.Buffer(torch.empty(self.dims.vocabulary, width))
+        self.positions = nn.Parameter(torch.zeros(MOST_TOKENS, width))
+        self.norm = nn.LayerNorm(width, NORM_EPSILON)
+        self.layers = nn.ModuleList(
+            _BertLayer(width, self.dims.heads, self.dims.hidden) for _ in range(self.dims.layers)
+        )
+
+    @classmethod
+    def pretrained(cls, size: Size, name: str | None = None) -> "TextEncoder":
+        """Start from a BERT on the Hugging Face hub or in a folder. The smoke size is random unless named."""
+        name = name or PRETRAINED.get(size)
+        if name is None:
+            encoder = cls(_built_in_tokenizer().to_str(), size)
+            encoder.words.normal_()
+            return encoder
+        from transformers import AutoTokenizer, BertModel, logging
+
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
+        try:
+            bert = BertModel.from_pretrained(name, add_pooling_layer=False)
+            tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
+        except OSError as error:
+            raise PartlabError(
+                f"cannot load the text encoder {name!r}: connect to huggingface.co once, or give a folder "
+                "that holds it with --model.text_encoder"
+            ) from error
+        config = bert.config
+        dims = {
+            "width": config.hidden_size,
+            "heads": config.num_attention_heads,
+            "hidden": config.intermediate_size,
+            "vocabulary": config.vocab_size,
+        }
+        if size == "paper":
+            dims["layers"] = config.num_hidden_layers
+        encoder = cls(tokenizer.to_str(), size, dims)
+        encoder.load_state_dict(_from_bert(bert.state_dict(), encoder.dims.layers))
+        return encoder
+
+    def tokenise(self, prompts: Sequence[str]) -> Tensor:
+        """(B, T) token ids on the CPU, padded with 0."""
+        ids = [torch.tensor(self.tokenizer.encode(prompt).ids) for prompt in prompts]
+        return nn.utils.rnn.pad_sequence(ids, batch_first=True)
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, T) ids to (B, T, C) words and their (B, T) mask."""
+        mask = tokens != 0
+        words = self.norm(self.words[tokens] + self.positions[: tokens.shape[1]])
+        for layer in self.layers:
+            words = layer(words, mask)
+        return words, mask
+
+
+def _from_bert(bert: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
+    first_sentence = bert["embeddings.token_type_embeddings.weight"][0]
+    weights = {
+        "words": bert["embeddings.word_embeddings.weight"],
+        "positions": bert["embeddings.position_embeddings.weight"][:MOST_TOKENS] + first_sentence,
+    }
+    for kind in ("weight", "bias"):
+        weights[f"norm.{kind}"] = bert[f"embeddings.LayerNorm.{kind}"]
+        for layer in range(layers):
+            for ours, theirs in _BERT_NAMES.items():
+                pieces = [bert[f"encoder.layer.{layer}.{name}.{kind}"] for name in theirs]
+                weights[f"layers.{layer}.{ours}.{kind}"] = torch.cat(pieces)
+    return weights

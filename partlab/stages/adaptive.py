@@ -1,0 +1,217 @@
+"""Domain-adaptive completion of whole objects, and the source-only baselines on the same benchmark."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from partlab import ops
+from partlab.data import ScanData, ShapeData
+from partlab.data.scans import POINTS, ScanBatch, ScanCase
+from partlab.errors import PartlabError
+from partlab.inference.placement import Placement, place, samples, survey
+from partlab.metrics import cloud_scores
+from partlab.nets import CompletionNetwork, Prediction
+from partlab.nets.ppcc import PartDiscriminators
+from partlab.shapes.frames import Frame
+from partlab.shapes.sampling import choose_rows, thin
+from partlab.stages.base import SHOWN_CASES, Stage
+from partlab.views.pictures import completion_panel
+
+REPORTED = ("cd_l1_half", "cd_l2", "fscore_0.1", "fscore_0.01")
+CENSUS_WEIGHT = 0.02
+LEAST_SHARE = 0.005
+
+
+def scan_distance(scan: Tensor, completion: Tensor, trusted: Tensor) -> Tensor:
+    """The self-supervised loss: from each trusted scan point to the completion, so adding to a scan is free."""
+    return ops.masked_mean(ops.nearest_distances(scan, completion), trusted).mean()
+
+
+def adversarial_losses(judges: PartDiscriminators, synthetic: Tensor, real: Tensor) -> tuple[Tensor, Tensor]:
+    """The discriminators' loss, which reaches only them, and the generator's, which reaches only the features."""
+    judging = functional.softplus(-judges(synthetic.detach())).mean(0) + functional.softplus(
+        judges(real.detach())
+    ).mean(0)
+    return judging.sum(), functional.softplus(-judges(real, frozen=True)).mean(0).sum()
+
+
+class AdaptiveStage(Stage):
+    """Learns completion from CAD shapes, and adapts it to unlabelled scans.
+
+    The weights are the paper's, divided by its Chamfer weight of 10⁴.
+
+    Args:
+        network: PPCC or a baseline.
+        scan_weight: Weighs the distance from a real scan to its completion. 0 trains on the source alone.
+        adversarial_weight: Weighs the per-part discriminators. 0 turns them off.
+        dropped_share: The share of a scan's points with the smallest segmentation margin, which the filter drops.
+        segmented_share: The share of CAD inputs that are split by the segmenter, not by their true labels.
+    """
+
+    MONITOR = ("cd_l1_half", "min")
+    RATES: ClassVar[dict[str, float]] = {"smoke": 3e-3, "small": 1.5e-3, "paper": 5e-4}
+    DATA = ScanData
+
+    def __init__(
+        self,
+        network: CompletionNetwork,
+        scan_weight: float = 0.1,
+        adversarial_weight: float = 1e-4,
+        dropped_share: float = 0.05,
+        segmented_share: float = 0.5,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if network.reads_text:
+            raise PartlabError(f"{type(network).__name__} needs prompts; train it under PromptedStage")
+        if adversarial_weight and not network.reads_parts:
+            raise PartlabError(
+                f"{type(network).__name__} has no part features; set --model.adversarial_weight 0"
+            )
+        self.hold(network)
+        self.scan_weight, self.adversarial_weight, self.segmented_share = (
+            scan_weight,
+            adversarial_weight,
+            segmented_share,
+        )
+        self.pipeline.dropped_share = dropped_share
+        self.judges = (
+            PartDiscriminators(network.arguments["part_count"], network.dims.width)
+            if adversarial_weight
+            else None
+        )
+
+    @property
+    def network(self) -> CompletionNetwork:
+        assert isinstance(self.pipeline.network, CompletionNetwork)
+        return self.pipeline.network
+
+    def assemble(self, data: ShapeData, upstream: dict[str, Path]) -> None:
+        super().assemble(data, upstream)
+        self.pipeline.sample_points, self.pipeline.segmenter = POINTS, self.borrow_segmenter(upstream, data)
+
+    def trained(self) -> list[tuple[nn.Module, float]]:
+        return super().trained() + ([] if self.judges is None else [(self.judges, self.lr)])
+
+    def optimiser_settings(self) -> dict[str, Any]:
+        return {**super().optimiser_settings(), "adversarial_weight above 0": self.judges is not None}
+
+    def _place(self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]) -> list[Placement]:
+        alike = groupby(zip(cases, clouds, strict=True), lambda pair: (pair[0].up, pair[0].front))
+        return [
+            p
+            for pose, group in alike
+            for p in place(self.pipeline, [survey(cloud) for _, cloud in group], *pose)
+        ]
+
+    def on_fit_start(self) -> None:
+        """The segmenter is frozen, so the training scans are posed and labelled once."""
+        self.data.points = count = self.network.dims.input_points
+        if not (self.scan_weight or self.adversarial_weight):
+            return
+        scans, clouds, labels = self.data.scan_cases(self.data.scans("train")), [], []
+        for start in range(0, len(scans), self.data.batch_size):
+            cases = [scans[i] for i in range(start, min(start + self.data.batch_size, len(scans)))]
+            posed = thin(samples(self.pipeline, self._place(cases, [case.points for case in cases])), count)
+            clouds.append(posed.cpu())
+            labels.append(self.pipeline.decompose(posed).to("cpu", torch.int8))
+        self.data.posed = torch.cat(clouds), torch.cat(labels)
+
+    def _part_losses(self, prediction: Prediction, parts: Tensor, shares: Tensor) -> dict[str, Tensor]:
+        assert prediction.parts is not None
+        exists, terms = shares >= LEAST_SHARE, {}
+        for name, cloud in zip(("coarse_parts", "dense_parts"), prediction.parts.clouds, strict=True):
+            distances = (
+                ops.chamfer(cloud.flatten(0, 1), parts.flatten(0, 1), squared=False).view_as(exists) / 2
+            )
+            terms[name] = ops.masked_mean(distances, exists).mean()
+        existence = functional.binary_cross_entropy_with_logits(prediction.parts.existence, exists.float())
+        share = (
+            -(shares * exists * prediction.parts.share.masked_fill(~exists, -1e4).log_softmax(-1))
+            .sum(-1)
+            .mean()
+        )
+        return terms | {"census": CENSUS_WEIGHT * (existence + share)}
+
+    def losses(self, batch: ScanBatch) -> dict[str, Tensor]:
+        count, labels = len(batch.partial), batch.labels
+        if self.network.reads_parts and (segmented := round(self.segmented_share * count)):
+            labels = torch.cat([self.pipeline.decompose(batch.partial[:segmented]), labels[segmented:]])
+        seen, frame = self.pipeline.observe(batch.partial, labels=labels)
+        seen.shares = batch.shares * (batch.shares >= LEAST_SHARE)
+        prediction, whole = self.network(seen), frame.enter(batch.whole)
+        terms = {"whole": ops.chamfer(prediction.points, whole, squared=False).mean() / 2}
+        for level, cloud in enumerate(prediction.coarser):
+            terms[f"coarse_{level}"] = ops.chamfer(cloud, whole, squared=False).mean() / 2
+        if prediction.parts is not None:
+            terms |= self._part_losses(
+                prediction, frame.enter(batch.parts.flatten(1, 2)).view_as(batch.parts), batch.shares
+            )
+        if not len(batch.real):
+            return terms
+        real = self.pipeline.observe(batch.real, labels=batch.real_labels)[0]
+        adapted = self.network(real)
+        terms["scan"] = self.scan_weight * scan_distance(real.points, adapted.points, batch.real_labels >= 0)
+        if self.judges is not None and prediction.parts is not None and adapted.parts is not None:
+            # One optimiser serves both sides, since each of the two terms reaches only its own.
+            judging, fooling = adversarial_losses(
+                self.judges, prediction.parts.features, adapted.parts.features
+            )
+            terms |= {
+                "discriminators": self.adversarial_weight * judging,
+                "generator": self.adversarial_weight * fooling,
+            }
+        return terms
+
+    def _complete(
+        self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]
+    ) -> list[dict[str, np.ndarray]]:
+        """For each cloud the network's output and the two references, in the cloud's own frame."""
+        placements = self._place(cases, clouds)
+        prediction = self.pipeline(samples(self.pipeline, placements))
+        answers = []
+        for row, (placement, cloud, points) in enumerate(
+            zip(placements, clouds, prediction.points.cpu().numpy(), strict=True)
+        ):
+            middle = (placement.points[:, 0].min() + placement.points[:, 0].max()) * np.array([1, 0, 0])
+            mirrored = np.concatenate([cloud, placement.leave(placement.points * [-1, 1, 1] + middle)])
+            answers.append({"": placement.leave(points), "input/": cloud, "mirrored/": mirrored})
+            if len(self.panels) < SHOWN_CASES:
+                labels = 0 if prediction.labels is None else prediction.labels[row].cpu().numpy()
+                self.panels.append(completion_panel(placement.points, points, labels))
+        return answers
+
+    def score(self, cases: list[ScanCase]) -> tuple[Tensor, dict[str, Tensor]]:
+        def batch_of_one(points: np.ndarray) -> Tensor:
+            return torch.tensor(points, dtype=torch.float32)[None]
+
+        rows: list[dict[str, Tensor]] = []
+        for case, answers in zip(cases, self._complete(cases, [case.points for case in cases]), strict=True):
+            truth = case.points if case.complete is None else case.complete
+            reference = batch_of_one(truth[choose_rows(len(truth), min(len(truth), POINTS))])
+            frame, row = Frame.cube(reference), {}
+            for prefix, answer in answers.items():
+                scores = cloud_scores(frame.enter(batch_of_one(answer)), frame.enter(reference), (0.1, 0.01))
+                row |= {
+                    prefix + name: scores[name] * (torch.nan if case.complete is None else 1)
+                    for name in REPORTED
+                }
+            rows.append(row)
+        if not self.fitting:
+            remaining = self._complete(cases, [case.points[~case.cut_out] for case in cases])
+            for case, answers, row in zip(cases, remaining, rows, strict=True):
+                frame = Frame.cube(batch_of_one(case.points))
+                removed = frame.enter(batch_of_one(case.points[case.cut_out]))
+                for prefix, answer in answers.items():
+                    row[f"{prefix}cut_out_l1"] = ops.nearest_distances(
+                        removed, frame.enter(batch_of_one(answer))
+                    ).mean(1)
+        return torch.tensor([case.number for case in cases]), {
+            name: torch.cat([row[name] for row in rows]) for name in rows[0]
+        }

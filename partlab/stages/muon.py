@@ -1,0 +1,68 @@
+"""AdamW with Muon's orthogonalised updates for hidden matrices, which pays on short schedules.
+
+torch's own Muon takes only matrices, and Lightning steps a single optimiser; this one serves both kinds of
+parameter, and orthogonalises matrices of one shape together.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor
+
+MOMENTUM = 0.9
+NEWTON_SCHULZ, ROUNDS = (3.4445, -4.7750, 2.0315), 4
+LEAST_SIDE = 16
+# Gives an orthogonal update about the size of AdamW's, so that both share one learning rate.
+UPDATE_RMS = 0.3
+
+
+def is_hidden_matrix(parameter: Tensor) -> bool:
+    return parameter.ndim == 2 and min(parameter.shape) >= LEAST_SIDE
+
+
+def _orthogonalise(matrices: Tensor) -> Tensor:
+    """Push the singular values of (K, rows, columns) wide matrices towards 1."""
+    a, b, c = NEWTON_SCHULZ
+    for _ in range(ROUNDS):
+        gram = matrices @ matrices.mT
+        matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
+    return matrices
+
+
+class MuonAdamW(torch.optim.AdamW):
+    """Groups with ``muon=True`` get Muon's update, computed in ``dtype``; the others AdamW's."""
+
+    def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype, **kwargs: Any) -> None:
+        super().__init__(groups, **kwargs)
+        self.dtype = dtype
+
+    def step(self, closure: Any = None) -> Any:
+        loss, groups = closure() if closure else None, self.param_groups
+        self.param_groups = [group for group in groups if not group["muon"]]
+        try:
+            super().step()
+        finally:
+            self.param_groups = groups
+        for group in groups:
+            if group["muon"]:
+                self._step_matrices(group)
+        return loss
+
+    @torch.no_grad()
+    def _step_matrices(self, group: dict[str, Any]) -> None:
+        alike = defaultdict(list)
+        for matrix in group["params"]:
+            if matrix.grad is not None:
+                state = self.state[matrix]
+                if not state:
+                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+                update = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
+                update = (update / (update.norm() + 1e-12)).to(self.dtype)
+                pair = (matrix.T, update.T) if len(matrix) > matrix.shape[1] else (matrix, update)
+                alike[pair[0].shape].append(pair)
+        for (_, columns), pairs in alike.items():
+            updates = _orthogonalise(torch.stack([update for _, update in pairs]))
+            for (matrix, _), update in zip(pairs, updates, strict=True):
+                matrix.mul_(1 - group["lr"] * group["weight_decay"])
+                matrix.add_(update, alpha=-group["lr"] * UPDATE_RMS * columns**0.5)

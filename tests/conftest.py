@@ -1,0 +1,119 @@
+"""Smoke-sized runs, trained once and shared by all tests and test processes."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+os.environ.update(
+    WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"
+)
+
+from filelock import FileLock
+
+from partlab.cli import main
+from partlab.shapes.furniture import generate
+
+SMOKE = ("--config", "experiments/presets/smoke.yaml")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared(tmp_path_factory):
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    os.environ["PARTLAB_CACHE"] = str(folder / "cache")
+    return folder
+
+
+def fit_arguments(experiment, root, *flags):
+    return [
+        "fit",
+        "--config",
+        f"experiments/{experiment}.yaml",
+        *SMOKE,
+        f"--trainer.default_root_dir={root}",
+        *map(str, flags),
+    ]
+
+
+def fit(experiment, root, *flags):
+    """Train without W&B, and return the run's folder."""
+    before = set(Path(root).glob(f"{experiment}/version_*"))
+    assert main(fit_arguments(experiment, root, "--trainer.logger=false", *flags)) == 0
+    [run] = set(Path(root).glob(f"{experiment}/version_*")) - before
+    return run
+
+
+def reopen(verb, run, *flags, checkpoint="best"):
+    return [
+        verb,
+        "--config",
+        str(run / "config.yaml"),
+        "--ckpt_path",
+        str(run / f"checkpoints/{checkpoint}.ckpt"),
+        *map(str, flags),
+    ]
+
+
+def command(*arguments, **options):
+    """Run partlab as a process of its own."""
+    return subprocess.run(
+        [sys.executable, "-m", "partlab", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=400,
+        **options,
+    )
+
+
+def require(available, what):
+    """Skip on a machine without an optional tool, but never in CI."""
+    if not available:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
+
+
+@pytest.fixture(scope="session")
+def trained(shared):
+    """Gives the smoke run of an experiment, after those that it builds on."""
+    root = shared / "runs"
+
+    def run_of(experiment):
+        method, _, category = experiment.rpartition("_")
+        if method not in ("segment", "pretrain"):
+            for stage in ("segment", "pretrain")[: 1 + (method == "p2m2")]:
+                run_of(f"{stage}_{category}")
+        with FileLock(shared / f"{experiment}.lock"):
+            run = root / experiment / "version_0"
+            return run if (run / "model.safetensors").exists() else fit(experiment, root)
+
+    return run_of
+
+
+@pytest.fixture(scope="session")
+def upstream(trained):
+    """Flags that hand an experiment the shared upstream runs."""
+    return lambda *roles: [
+        f"--upstream.{role}={trained(role.removesuffix('er') + '_chair')}" for role in roles
+    ]
+
+
+@pytest.fixture
+def legless():
+    chair = generate("chair", 2, 3000)
+    return chair.points[chair.labels != 2].astype(float)
+
+
+@pytest.fixture
+def refused(capsys):
+    """Runs a command that must fail, and gives its error."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        assert main([str(argument) for argument in arguments]) == 1
+        error = capsys.readouterr().err
+        assert "Traceback" not in error
+        return error
+
+    return run

@@ -1,0 +1,107 @@
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from partlab import PartlabError, ops
+from partlab.ops import plain
+
+seeded = settings(max_examples=60, deadline=None, derandomize=True)
+
+
+@st.composite
+def clouds(draw):
+    """Two padded batches. On a coarse grid, points repeat and distances tie."""
+    generator = torch.Generator().manual_seed(draw(st.integers(0, 2**31)))
+    grid, batches = draw(st.sampled_from([2, 16, 4096])), []
+    for size in (draw(st.integers(1, 300)), draw(st.integers(1, 300))):
+        lengths = torch.tensor([size, draw(st.integers(0, size)), draw(st.integers(1, size))])
+        points = torch.randint(grid, (3, size, 3), generator=generator) / grid
+        batches += [points.masked_fill(~ops.length_mask(lengths, size)[..., None], torch.nan), lengths]
+    return batches
+
+
+@seeded
+@given(clouds(), st.integers(1, 40))
+def test_knn_matches_sorting_all_distances(batches, k):
+    queries, query_lengths, points, point_lengths = batches
+    k = min(k, points.shape[1])
+    distances, indices = ops.knn(queries, points, k, query_lengths, point_lengths)
+    for b, (q, n) in enumerate(zip(query_lengths, point_lengths, strict=True)):
+        expected = torch.zeros_like(distances[b])
+        expected[:q, :n] = (queries[b, :q, None] - points[b, :n]).norm(dim=-1).sort().values[:, :k]
+        torch.testing.assert_close(distances[b], expected)
+        assert (indices[b, :q, :n].sort().values.diff() > 0).all()
+        assert not indices[b, q:].any() and not indices[b, :, n:].any()
+
+
+@seeded
+@given(clouds(), st.integers(1, 80))
+def test_farthest_points_match_the_plain_twin(batches, count):
+    points, lengths = batches[:2]
+    points = (points * 256).floor() / 256
+    assert torch.equal(
+        ops.farthest_points(points, count, lengths), plain.farthest_points(points, count, lengths)
+    )
+
+
+def test_plain_twin_agrees_on_distinct_distances():
+    queries, points = torch.rand(2, 2, 700, 3, generator=torch.Generator().manual_seed(0))
+    lengths = torch.tensor([700, 5])
+    assert torch.equal(
+        ops.knn(queries, points, 9, lengths, lengths)[1], plain.knn(queries, points, 9, lengths, lengths)
+    )
+
+
+@pytest.mark.parametrize("squared", [True, False])
+def test_chamfer_and_its_gradient_match_brute_force(squared):
+    a, b = (
+        torch.rand(2, n, 3, generator=torch.Generator().manual_seed(n)).requires_grad_() for n in (150, 70)
+    )
+    distances = (a[:, :, None] - b[:, None]).norm(dim=-1) ** (1 + squared)
+    expected, found = distances.amin(1).mean(1) + distances.amin(2).mean(1), ops.chamfer(a, b, squared)
+    torch.testing.assert_close(found, expected)
+    torch.testing.assert_close(
+        torch.autograd.grad(found.sum(), (a, b)), torch.autograd.grad(expected.sum(), (a, b))
+    )
+
+
+def test_identical_and_empty_clouds_have_zero_distance_and_finite_gradients():
+    a = torch.rand(2, 40, 3, requires_grad=True)
+    with torch.autocast("cpu"):
+        distance = ops.chamfer(a, a.detach(), False, b_lengths=torch.tensor([40, 0]))
+    distance.sum().backward()
+    assert distance.dtype == torch.float32 and not distance.any() and a.grad.isfinite().all()
+
+
+def test_map_coordinates_keep_their_precision():
+    a, b = torch.rand(2, 1, 200, 3, dtype=torch.float64)
+    torch.testing.assert_close(ops.chamfer(a + 5e6, b + 5e6), ops.chamfer(a, b))
+
+
+def test_non_finite_points_give_a_non_finite_distance():
+    a = torch.rand(1, 200, 3)
+    a[0, ::3], a[0, 1] = torch.nan, torch.inf
+    assert ops.chamfer(a, a).isnan().all() and ops.farthest_points(a, 20).max() < 200
+
+
+def test_neighbour_max_matches_gathering():
+    features, indices = torch.randn(3, 50, 20, requires_grad=True), torch.rand(3, 30, 50).argsort()[..., :6]
+    found, expected = ops.neighbour_max(features, indices), ops.gather(features, indices).amax(2)
+    weights = torch.randn_like(found)
+    assert torch.equal(found, expected)
+    torch.testing.assert_close(*(torch.autograd.grad(out, features, weights) for out in (found, expected)))
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda p: ops.knn(p, p, 11), "k must be"),
+        (lambda p: ops.knn(p[0], p, 1), "shape"),
+        (lambda p: ops.chamfer(p, p[:1]), "batch size"),
+        (lambda p: ops.farthest_points(p, 2, torch.ones(3)), "lengths"),
+    ],
+)
+def test_bad_arguments_are_named(call, message):
+    with pytest.raises(PartlabError, match=message):
+        call(torch.rand(2, 10, 3))
