@@ -15,7 +15,7 @@ CHAIR = 29
 PROMPTS = {
     "leg": [
         "four straight legs",
-        "four long splayed legs",
+        "four splayed legs",
         "five-star swivel base",
         "sled base",
         "pedestal base",

@@ -7,9 +7,7 @@ from pathlib import Path
 
 import pytest
 
-os.environ.update(
-    WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1"
-)
+os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
 
 from filelock import FileLock
 
@@ -94,9 +92,7 @@ def trained(shared):
 @pytest.fixture(scope="session")
 def upstream(trained):
     """Flags that hand an experiment the shared upstream runs."""
-    return lambda *roles: [
-        f"--upstream.{role}={trained(role.removesuffix('er') + '_chair')}" for role in roles
-    ]
+    return lambda *roles: [f"--upstream.{role}={trained(role.removesuffix('er') + '_chair')}" for role in roles]
 
 
 @pytest.fixture

@@ -145,13 +145,8 @@ def _write_lmdb(path, records):
 
 def usspa(root):
     for split, numbers in (("train", range(10)), ("test", SPLITS["test"])):
-        records = [
-            [f"scene{n}-chair-0", CHAIRS[n].points[:300], CHAIRS[n].points, *np.zeros((3, 3))]
-            for n in numbers
-        ]
-        _write_lmdb(
-            root / f"RealComData/realcom_data_{split}.lmdb", [*records, ["scene0-table-1", *records[0][1:]]]
-        )
+        records = [[f"scene{n}-chair-0", CHAIRS[n].points[:300], CHAIRS[n].points, *np.zeros((3, 3))] for n in numbers]
+        _write_lmdb(root / f"RealComData/realcom_data_{split}.lmdb", [*records, ["scene0-table-1", *records[0][1:]]])
     _write_lmdb(
         root / "RealComShapeNetData/shapenet_data.lmdb",
         [[f"chair_{n}", chair.points] for n, chair in enumerate(CHAIRS)],

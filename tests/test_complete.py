@@ -52,10 +52,7 @@ def test_the_result_changes_just_as_the_input_does(trained, legless, experiment,
         model.complete(legless, prompt, up="y"),
         model.complete(change(legless), prompt, up=up),
     )
-    assert (
-        np.array_equal(changed.points[~changed.generated], change(legless))
-        and changed.generated.sum() >= 1024
-    )
+    assert np.array_equal(changed.points[~changed.generated], change(legless)) and changed.generated.sum() >= 1024
     assert np.abs(changed.points - change(plain.points)).max() < 1e-4 * np.ptp(changed.points, axis=0).max()
     assert np.array_equal(plain.labels, changed.labels)
 
@@ -67,15 +64,10 @@ def test_a_test_case_in_a_file_gives_what_the_test_loop_gave(trained, tmp_path):
     )
     assert main(reopen("test", run)) == 0
     write_cloud(tmp_path / "case.ply", Cloud(case.partial.numpy()))
-    assert (
-        complete(run, tmp_path / "case.ply", "-o", tmp_path / "out.npy", "--prompt", case.wording.text, *POSE)
-        == 0
-    )
+    assert complete(run, tmp_path / "case.ply", "-o", tmp_path / "out.npy", "--prompt", case.wording.text, *POSE) == 0
     new = torch.tensor(np.load(tmp_path / "out.npy")[1024:, :3], dtype=torch.float32)
     scored = np.genfromtxt(run / "cases.csv", delimiter=",", names=True)["part_cd_l2"][3]
-    assert float(cloud_scores(new[None] / 2, case.missing[None] / 2)["cd_l2"]) == pytest.approx(
-        scored, rel=1e-4
-    )
+    assert float(cloud_scores(new[None] / 2, case.missing[None] / 2)["cd_l2"]) == pytest.approx(scored, rel=1e-4)
 
 
 def test_prompts_and_samples_change_the_answer_and_a_seed_repeats_it(p2m2, legless):
@@ -90,9 +82,7 @@ def test_prompts_and_samples_change_the_answer_and_a_seed_repeats_it(p2m2, legle
 @pytest.mark.parametrize("count", [100, 5000])
 def test_new_points_come_at_the_chosen_density(p2m2, legless, count):
     [done] = p2m2.complete(legless, "legs", "y", "+z", new_points=count)
-    assert len(np.unique(done.points[done.generated], axis=0)) == count and set(
-        done.labels[done.generated]
-    ) == {2}
+    assert len(np.unique(done.points[done.generated], axis=0)) == count and set(done.labels[done.generated]) == {2}
 
 
 @pytest.fixture
@@ -109,9 +99,7 @@ def test_without_a_prompt_the_missing_usual_parts_are_added(knowing, legless):
 
 
 def test_a_caption_is_applied_to_what_is_missing(knowing, legless):
-    assert (
-        knowing.complete(legless, "a tall back and thin metal legs", "y", "+z")[0].prompt == "thin metal legs"
-    )
+    assert knowing.complete(legless, "a tall back and thin metal legs", "y", "+z")[0].prompt == "thin metal legs"
 
 
 def test_replace_removes_the_part_first(knowing, legless):
@@ -119,15 +107,11 @@ def test_replace_removes_the_part_first(knowing, legless):
         knowing.complete(legless, "low back", "y", "+z")
     assert any("--replace back" in str(doubt.message) for doubt in doubts)
     [done] = knowing.complete(legless, "low back", "y", "+z", replace="backrest")
-    assert np.array_equal(done.points[~done.generated], legless[done.kept]) and 0 < done.kept.sum() < len(
-        legless
-    )
+    assert np.array_equal(done.points[~done.generated], legless[done.kept]) and 0 < done.kept.sum() < len(legless)
     assert 0 not in done.labels[~done.generated] and set(done.labels[done.generated]) == {0}
 
 
-@pytest.mark.parametrize(
-    ("verdict", "message"), [((0.1, 0.8, 0.1), "up axis"), ((0.1, 0.1, 0.8), "whole room")]
-)
+@pytest.mark.parametrize(("verdict", "message"), [((0.1, 0.8, 0.1), "up axis"), ((0.1, 0.1, 0.8), "whole room")])
 def test_an_input_that_the_model_cannot_explain_is_called_out(p2m2, legless, monkeypatch, verdict, message):
     monkeypatch.setattr(
         p2m2.pipeline.segmenter,
@@ -154,17 +138,19 @@ def test_strays_go_and_a_bottom_layer_goes_only_if_the_segmenter_calls_it_floor(
     kept = np.isin(np.arange(1520), object_rows(np.concatenate([chair, floor, strays]), segmenter))
     assert (
         kept[:600].mean() > 0.9
-        and kept[600:1500].mean() == pytest.approx(not is_floor, abs=0.01)
+        and kept[600:1500].mean() == pytest.approx(1 - is_floor, abs=0.01)
         and not kept[1500:].any()
     )
 
 
-def test_swapping_a_part_changes_that_part(trained, legless):
+def test_swapping_a_part_changes_that_part(trained, legless, monkeypatch):
     model = partlab.load(trained("ppcc_chair"))
-    (own, labels), (swapped, _) = (
+    monkeypatch.setattr(model.pipeline, "decompose", lambda points: (points[..., 1] < 0).long())
+    (own, labels), (swapped, new_labels) = (
         model.swap_part(legless, donor, "back", "y", "+z") for donor in (legless, layouts.CHAIRS[1].points)
     )
-    assert own.shape == (2048, 3) and labels.max() < 4 and not np.allclose(own, swapped)
+    assert own.shape == (2048, 3) and not np.allclose(own[labels == 0].mean(0), swapped[new_labels == 0].mean(0))
+    assert np.allclose(own[labels == 1].mean(0), swapped[new_labels == 1].mean(0), atol=2e-3)
 
 
 def test_unusable_requests_are_refused(p2m2, trained, legless):
@@ -180,9 +166,7 @@ def test_unusable_requests_are_refused(p2m2, trained, legless):
         p2m2.complete(legless, "legs", up="sky")
 
 
-def test_a_folder_goes_on_past_bad_files_keeps_colours_and_sets_the_status(
-    trained, tmp_path, legless, capsys
-):
+def test_a_folder_goes_on_past_bad_files_keeps_colours_and_sets_the_status(trained, tmp_path, legless, capsys):
     colours = np.random.default_rng(0).integers(0, 256, legless.shape).astype(np.uint8)
     write_cloud(tmp_path / "in/room/good.pcd", Cloud(legless, colours))
     write_cloud(tmp_path / "in/few.xyz", Cloud(legless[:5]))
@@ -223,10 +207,7 @@ def test_an_input_is_never_replaced(trained, tmp_path, legless, refused):
 def test_a_mesh_is_written_through_open3d(trained, tmp_path, legless):
     require(find_spec("open3d"), "Open3D")
     write_cloud(tmp_path / "scan.ply", Cloud(legless + 100))
-    assert (
-        complete(trained("ppcc_chair"), tmp_path / "scan.ply", "-o", tmp_path / "out.ply", "--mesh", *POSE)
-        == 0
-    )
+    assert complete(trained("ppcc_chair"), tmp_path / "scan.ply", "-o", tmp_path / "out.ply", "--mesh", *POSE) == 0
     mesh = trimesh.load(tmp_path / "out.obj")
     assert len(mesh.faces) > 500 and np.abs(mesh.vertices - 100).max() < 3
 
@@ -253,9 +234,7 @@ def test_a_segmented_folder_trains_and_is_marked_model_labelled(trained, tmp_pat
 def test_info_tells_what_a_model_knows(trained, capsys):
     assert main(["info", str(trained("p2m2_chair"))]) == 0
     out = " ".join(capsys.readouterr().out.split())
-    assert all(
-        text in out for text in ("chair", "2 leg", "built-in generated furniture", "part_cd_l2=", "tall back")
-    )
+    assert all(text in out for text in ("chair", "2 leg", "built-in generated furniture", "part_cd_l2=", "tall back"))
 
 
 def test_completing_imports_no_training_library(trained, tmp_path, legless):
@@ -269,10 +248,9 @@ def test_completing_imports_no_training_library(trained, tmp_path, legless):
         "--prompt=legs",
         *POSE,
     ]
-    script = f"import sys; from partlab.cli import main; main({arguments}); print(sys.modules.keys() & {{'lightning', 'transformers', 'wandb'}})"
-    done = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=200
-    )
+    script = f"import sys; from partlab.cli import main; main({arguments})\n"
+    script += "print(sys.modules.keys() & {'lightning', 'transformers', 'wandb'})"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, timeout=200)
     assert done.stdout.splitlines()[-1] == "set()" and (tmp_path / "out.xyz").exists()
 
 

@@ -17,7 +17,8 @@ def test_every_layout_gives_the_same_labelled_chairs_in_one_frame(tmp_path, layo
     getattr(layouts, layout)(tmp_path)
     data = ShapeData(source=str(tmp_path))
     for split, numbers in SPLITS.items():
-        assert len(shapes := data.labelled_shapes(split)) == len(numbers)
+        shapes = data.labelled_shapes(split)
+        assert len(shapes) == len(numbers)
         for index, number in enumerate(numbers):
             distances, rows = ops.knn(
                 torch.tensor(shapes[index].points)[None], torch.tensor(CHAIRS[number].points)[None], 1
@@ -28,12 +29,7 @@ def test_every_layout_gives_the_same_labelled_chairs_in_one_frame(tmp_path, layo
 
 def test_partnet_node_names_become_styles(tmp_path):
     layouts.partnet_v0(tmp_path)
-    assert (
-        PartData(source=str(tmp_path))
-        .description("train", 0, 2)
-        .true_prompt()
-        .endswith("five-star swivel legs")
-    )
+    assert PartData(source=str(tmp_path)).description("train", 0, 2).true_prompt().endswith("five-star swivel legs")
 
 
 @pytest.mark.parametrize("layout", ["usspa", "scanobjectnn_h5", "scanobjectnn_raw"])
@@ -42,9 +38,7 @@ def test_scan_layouts_give_each_chair_once_without_background(tmp_path, layout):
     [reader] = ScanData(scans=str(tmp_path)).scan_readers
     scans = [shapes[index] for shapes in map(reader.split, SPLITS) for index in range(len(shapes))]
     assert len({scan.id for scan in scans}) == len(scans) == 12
-    assert all(
-        len(scan.points) == 300 and (scan.complete is not None) == (layout == "usspa") for scan in scans
-    )
+    assert all(len(scan.points) == 300 and (scan.complete is not None) == (layout == "usspa") for scan in scans)
 
 
 def test_usspa_root_also_serves_as_a_source_of_shapes(tmp_path):
@@ -123,9 +117,7 @@ def test_training_inputs_may_lack_several_parts_and_the_prompt_names_each():
 def test_a_view_hides_the_far_side():
     sphere = torch.nn.functional.normalize(Chance(0).normal(1, 10000, 3), dim=-1) * 0.8
     seen = sensor.visible(sphere, torch.ones(1, 10000, dtype=torch.bool), torch.zeros(1), torch.zeros(1))
-    assert (
-        seen[sphere[..., 2] > 0.5].float().mean() > 0.95 and seen[sphere[..., 2] < -0.3].float().mean() < 0.05
-    )
+    assert seen[sphere[..., 2] > 0.5].float().mean() > 0.95 and seen[sphere[..., 2] < -0.3].float().mean() < 0.05
 
 
 def test_simulated_training_scans_come_from_shapes_that_training_never_sees_whole():

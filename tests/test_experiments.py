@@ -20,9 +20,7 @@ def test_every_experiment_parses_with_every_preset(monkeypatch):
     from partlab.cli.train import PartlabCLI
 
     parsers = []
-    monkeypatch.setattr(
-        PartlabCLI, "parse_arguments", lambda _, parser, args: (parsers.append(parser), 1 / 0)
-    )
+    monkeypatch.setattr(PartlabCLI, "parse_arguments", lambda _, parser, args: (parsers.append(parser), 1 / 0))
     with pytest.raises(ZeroDivisionError):
         PartlabCLI("fit", list(SMOKE))
     presets = sorted(SHIPPED.glob("presets/*.yaml"))
@@ -31,9 +29,7 @@ def test_every_experiment_parses_with_every_preset(monkeypatch):
     for name, extra in [(name, []) for name in EXPERIMENTS] + overlays:
         config = (
             parsers[0]
-            .parse_args(
-                ["fit", *(f"--config={path}" for path in (SHIPPED / f"{name}.yaml", *extra, *presets))]
-            )
+            .parse_args(["fit", *(f"--config={path}" for path in (SHIPPED / f"{name}.yaml", *extra, *presets))])
             .fit
         )
         assert name.endswith(config.data.init_args.category)
@@ -45,19 +41,14 @@ def test_an_experiment_trains_tests_and_leaves_a_whole_run(trained, experiment):
     run = trained(experiment)
     training_rows = (run / "metrics.csv").read_text().count("\n")
     assert main(reopen("test", run)) == 0
-    assert {"config.yaml", "metrics.csv", "model.safetensors", "checkpoints"} <= {
-        path.name for path in run.iterdir()
-    }
-    assert (run / "checkpoints/last.ckpt").exists() and [
-        path.name for path in run.parent.glob("version_*")
-    ] == ["version_0"]
+    assert {"config.yaml", "metrics.csv", "model.safetensors", "checkpoints"} <= {path.name for path in run.iterdir()}
+    assert (run / "checkpoints/last.ckpt").exists() and [path.name for path in run.parent.glob("version_*")] == [
+        "version_0"
+    ]
     assert (run / "metrics.csv").read_text().count("\n") == training_rows + 1
     results = json.loads((run / "results.json").read_text())
     assert (
-        results["count"] >= 4
-        and results["metrics"]
-        and results["source"] == ["builtin"]
-        and results["split"] == "test"
+        results["count"] >= 4 and results["metrics"] and results["source"] == ["builtin"] and results["split"] == "test"
     )
     assert experiment.endswith(partlab.load(run).category)
     assert (run / "embeddings.png").exists() == experiment.startswith("pretrain")

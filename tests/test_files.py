@@ -41,6 +41,7 @@ TEXTS = {
     "empty rows": rows(",", end="\n,,\n\n"),
     "index column": ",x,y,z\n" + rows(",", before="{},"),
     "unnamed index column": rows(",", before="{},"),
+    "pandas": ",0,1,2\n" + rows(",", before="{},"),
     "name column": "name,X,Y,Z,note\n" + rows(",", before="P{},", after=",ok"),
     "reordered": "z,y,x\n" + "".join(f"{z},{y},{x}\n" for x, y, z in POINTS),
     "missing pixels": rows() + "nan nan nan\n",
@@ -55,9 +56,7 @@ def test_text_as_people_save_it(tmp_path, name):
 
 
 def ply(encoding, faces=(), count=40):
-    header = f"ply\nformat {encoding} 1.0\nelement vertex {count}\n" + "".join(
-        f"property double {a}\n" for a in "xyz"
-    )
+    header = f"ply\nformat {encoding} 1.0\nelement vertex {count}\n" + "".join(f"property double {a}\n" for a in "xyz")
     header += f"element face {len(faces)}\nproperty list uchar int vertex_indices\nend_header\n"
     if encoding == "ascii":
         return (header + rows() + "".join(f"{len(f)} {' '.join(map(str, f))}\n" for f in faces)).encode()
@@ -129,9 +128,7 @@ def test_what_is_written_reads_back_exactly(tmp_path, extension, colours):
     cloud = Cloud(POINTS / 7 + 1e6, colours, np.arange(40) % 5 - 1)
     write_cloud(path := tmp_path / f"out.{extension}", cloud, np.arange(40) > 30)
     read = read_cloud(path)
-    assert all(
-        np.array_equal(getattr(read, name), getattr(cloud, name)) for name in ("points", "colours", "labels")
-    )
+    assert all(np.array_equal(getattr(read, name), getattr(cloud, name)) for name in ("points", "colours", "labels"))
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):

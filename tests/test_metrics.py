@@ -23,9 +23,7 @@ def test_metrics_match_the_golden_values(pair):
         *((metrics.FScore(value), expected["fscore"][name]["f"]) for name, value in THRESHOLDS.items()),
     ]
     for way in ("pred_to_gt", "gt_to_pred"):
-        checks += [
-            (metrics.OneWayChamfer(way, power == 2), expected[f"ucd_l{power}_{way}"]) for power in (1, 2)
-        ]
+        checks += [(metrics.OneWayChamfer(way, power == 2), expected[f"ucd_l{power}_{way}"]) for power in (1, 2)]
         checks.append((metrics.OneWayHausdorff(way), expected[f"uhd_{way}"]))
     for metric, value in checks:
         metric.update(torch.tensor([pair["pred"]]), torch.tensor([pair["gt"]]))

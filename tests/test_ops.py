@@ -40,9 +40,7 @@ def test_knn_matches_sorting_all_distances(batches, k):
 def test_farthest_points_match_the_plain_twin(batches, count):
     points, lengths = batches[:2]
     points = (points * 256).floor() / 256
-    assert torch.equal(
-        ops.farthest_points(points, count, lengths), plain.farthest_points(points, count, lengths)
-    )
+    assert torch.equal(ops.farthest_points(points, count, lengths), plain.farthest_points(points, count, lengths))
 
 
 def test_plain_twin_agrees_on_distinct_distances():
@@ -55,15 +53,11 @@ def test_plain_twin_agrees_on_distinct_distances():
 
 @pytest.mark.parametrize("squared", [True, False])
 def test_chamfer_and_its_gradient_match_brute_force(squared):
-    a, b = (
-        torch.rand(2, n, 3, generator=torch.Generator().manual_seed(n)).requires_grad_() for n in (150, 70)
-    )
+    a, b = (torch.rand(2, n, 3, generator=torch.Generator().manual_seed(n)).requires_grad_() for n in (150, 70))
     distances = (a[:, :, None] - b[:, None]).norm(dim=-1) ** (1 + squared)
     expected, found = distances.amin(1).mean(1) + distances.amin(2).mean(1), ops.chamfer(a, b, squared)
     torch.testing.assert_close(found, expected)
-    torch.testing.assert_close(
-        torch.autograd.grad(found.sum(), (a, b)), torch.autograd.grad(expected.sum(), (a, b))
-    )
+    torch.testing.assert_close(torch.autograd.grad(found.sum(), (a, b)), torch.autograd.grad(expected.sum(), (a, b)))
 
 
 def test_identical_and_empty_clouds_have_zero_distance_and_finite_gradients():

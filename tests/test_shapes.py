@@ -56,14 +56,10 @@ CHANGES = {
 
 @pytest.mark.parametrize("name", [*CHANGES, "solidity", "girth"])
 def test_each_measurement_rises_with_what_it_names(name):
-    x, y, z = (torch.rand(3, 1024, generator=torch.Generator().manual_seed(0)) - 0.5) * torch.tensor(
-        [[1], [1], [0.04]]
-    )
+    x, y, z = (torch.rand(3, 1024, generator=torch.Generator().manual_seed(0)) - 0.5) * torch.tensor([[1], [1], [0.04]])
     two_posts = (x.sign() * 0.5 + 0.04 * x, y, z)
     pair = [(x, y, z), CHANGES[name](x, y, z)] if name in CHANGES else [two_posts, (x, y, z)]
-    values = measure(
-        torch.stack([torch.stack(part, -1) for part in pair]), torch.ones(2, 3), torch.tensor([2, 2])
-    )
+    values = measure(torch.stack([torch.stack(part, -1) for part in pair]), torch.ones(2, 3), torch.tensor([2, 2]))
     [index] = [i for i, attribute in enumerate(ATTRIBUTES) if attribute.name == name]
     assert values[1, index] - values[0, index] > 2 * ATTRIBUTES[index].margin
 
@@ -96,10 +92,7 @@ def test_parts_are_found_in_typed_text(text, parts):
 
 
 def test_a_caption_is_cut_down_to_the_wanted_part():
-    assert (
-        keep_clauses(CHAIR, "a red chair with tall and thin back, and four metal legs", [0])
-        == "tall thin back"
-    )
+    assert keep_clauses(CHAIR, "a red chair with tall and thin back, and four metal legs", [0]) == "tall thin back"
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)

@@ -47,9 +47,7 @@ def test_a_run_started_by_hand_serves_as_upstream(trained):
 
 
 def test_a_stage_never_goes_without_its_upstream(tmp_path, refused, monkeypatch):
-    assert "needs upstream.segmenter" in refused(
-        *fit_arguments("ppcc_chair", tmp_path, "--upstream.segmenter=null")
-    )
+    assert "needs upstream.segmenter" in refused(*fit_arguments("ppcc_chair", tmp_path, "--upstream.segmenter=null"))
     monkeypatch.setenv("TORCHELASTIC_RUN_ID", "job")
     assert "first run: partlab fit --config" in refused(*fit_arguments("ppcc_chair", tmp_path))
 
@@ -74,9 +72,7 @@ def test_a_flag_that_a_checkpoint_would_overrule_is_refused_by_name(trained, ref
 
 
 @pytest.mark.parametrize("experiment", ["p2m2_chair", "ppcc_chair"])
-def test_scores_do_not_depend_on_the_batch_size_or_on_the_upstream_runs_being_there(
-    trained, tmp_path, experiment
-):
+def test_scores_do_not_depend_on_the_batch_size_or_on_the_upstream_runs_being_there(trained, tmp_path, experiment):
     run, found = shutil.copytree(trained(experiment), tmp_path / "moved"), []
     for size in (1, 5):
         assert main(reopen("test", run, f"--data.batch_size={size}", "--upstream.segmenter=gone")) == 0
@@ -86,14 +82,10 @@ def test_scores_do_not_depend_on_the_batch_size_or_on_the_upstream_runs_being_th
 
 def test_scans_with_complete_counterparts_train_and_are_scored_beside_the_input(tmp_path, upstream):
     layouts.scans(tmp_path / "scans")
-    run = fit(
-        "ppcc_chair", tmp_path, f"--data.scans={{path: {tmp_path / 'scans'}, up: z}}", *upstream("segmenter")
-    )
+    run = fit("ppcc_chair", tmp_path, f"--data.scans={{path: {tmp_path / 'scans'}, up: z}}", *upstream("segmenter"))
     assert main(reopen("test", run)) == 0
     scored = results(run)
-    assert (
-        scored["count"] == 2 and {"cd_l1_half", "input/cd_l1_half", "cut_out_l1"} <= scored["metrics"].keys()
-    )
+    assert scored["count"] == 2 and {"cd_l1_half", "input/cd_l1_half", "cut_out_l1"} <= scored["metrics"].keys()
     assert main(reopen("test", run, "--data.scans=null")) == 0
     assert [json.loads(path.read_text()) for path in run.glob("results_*.json")] == [scored]
 
@@ -113,9 +105,7 @@ def test_a_category_of_ones_own_trains_from_a_folder(tmp_path):
 
 
 def test_a_model_in_the_papers_frame_refuses_a_file_unless_told(tmp_path, upstream, legless):
-    run = fit(
-        "pointr_chair", tmp_path, "--config=experiments/presets/paper_protocol.yaml", *upstream("segmenter")
-    )
+    run = fit("pointr_chair", tmp_path, "--config=experiments/presets/paper_protocol.yaml", *upstream("segmenter"))
     with pytest.raises(partlab.PartlabError, match="--dataset-frame"):
         partlab.load(run).complete(legless, up="y", front="+z")
     assert partlab.load(run).complete(legless, dataset_frame=True)[0].generated.sum() == 1024
@@ -132,9 +122,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, upstream):
     flags = ["--trainer.max_epochs=4", "--data.steps_per_epoch=8", *upstream("segmenter")]
     whole, killed = fit("ppcc_chair", tmp_path, *flags), tmp_path / "ppcc_chair/version_1"
     arguments = fit_arguments("ppcc_chair", tmp_path, *flags, "--trainer.logger=false")
-    with subprocess.Popen(
-        [sys.executable, "-m", "partlab", *arguments], stderr=subprocess.DEVNULL
-    ) as process:
+    with subprocess.Popen([sys.executable, "-m", "partlab", *arguments], stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not (killed / "checkpoints/last.ckpt").exists():
             time.sleep(0.01)
         process.kill()
@@ -142,9 +130,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, upstream):
     assert main(reopen("fit", killed, checkpoint="last")) == 0
     weights = [torch.load(run / "checkpoints/last.ckpt")["state_dict"] for run in (whole, killed)]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
-    torch.testing.assert_close(
-        *(load_file(run / "model.safetensors") for run in (whole, killed)), rtol=0, atol=0
-    )
+    torch.testing.assert_close(*(load_file(run / "model.safetensors") for run in (whole, killed)), rtol=0, atol=0)
 
 
 def test_two_processes_train_and_score_what_one_does(tmp_path, upstream):

@@ -16,9 +16,7 @@ def triton_installed():
 
 def test_kernels_agree_with_the_oracle_in_the_interpreter():
     script, environment = Path(__file__).with_name("triton_check.py"), {**os.environ, "TRITON_INTERPRET": "1"}
-    done = subprocess.run(
-        [sys.executable, script], env=environment, capture_output=True, text=True, timeout=300
-    )
+    done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True, timeout=300)
     assert done.stdout.strip() == "agree", done.stderr
 
 
@@ -29,9 +27,7 @@ def test_kernels_agree_with_the_oracle_on_a_gpu():
     check("cuda")
 
 
-@pytest.mark.parametrize(
-    ("name", "setting"), [("knn", 1), ("knn", 16), ("farthest", False), ("farthest", True)]
-)
+@pytest.mark.parametrize(("name", "setting"), [("knn", 1), ("knn", 16), ("farthest", False), ("farthest", True)])
 def test_kernels_compile_for_sm_90(name, setting):
     import triton
     from triton.backends.compiler import GPUTarget
@@ -47,10 +43,6 @@ def test_kernels_compile_for_sm_90(name, setting):
         "out": "*i64",
         **dict.fromkeys(constants, "constexpr"),
     }
-    signature = {
-        arg: types.get(arg, "*i64" if arg.endswith("lengths") else "i32") for arg in kernel.arg_names
-    }
-    compiled = triton.compile(
-        triton.compiler.ASTSource(kernel, signature, constants), target=GPUTarget("cuda", 90, 32)
-    )
+    signature = {arg: types.get(arg, "*i64" if arg.endswith("lengths") else "i32") for arg in kernel.arg_names}
+    compiled = triton.compile(triton.compiler.ASTSource(kernel, signature, constants), target=GPUTarget("cuda", 90, 32))
     assert compiled.asm["cubin"]

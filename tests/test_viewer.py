@@ -28,9 +28,7 @@ def page(trained):
         sync_playwright() as playwright,
     ):
         try:
-            address = (
-                next(line for line in server.stdout if "The viewer is at" in line).split()[4].rstrip(";")
-            )
+            address = next(line for line in server.stdout if "The viewer is at" in line).split()[4].rstrip(";")
             assert address.startswith("http://127.0.0.1:")
             browser = playwright.chromium.launch(executable_path=browser_path, args=FLAGS)
             page = browser.new_page(viewport={"width": 700, "height": 700})
@@ -61,7 +59,7 @@ def test_a_visitor_uploads_completes_and_downloads(page, tmp_path, legless):
         ("a lampshade", "asks for no part of a chair"),
         ("sled legs", "Added 1024 points as result 1: sled legs"),
     ):
-        page.get_by_label("Prompt").fill(prompt)
+        page.locator("input[type=text]:not([readonly]):not([aria-haspopup])").last.fill(prompt)
         page.get_by_role("button", name="Complete").click()
         expect(page.get_by_text(message)).to_be_visible()
     with page.expect_download() as download:

@@ -6,5 +6,5 @@ data:
     steps_per_epoch: 900
     val_cases: 128
 trainer:
-  max_epochs: 5
+  max_epochs: 4
   check_val_every_n_epoch: 1

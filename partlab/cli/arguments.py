@@ -21,9 +21,7 @@ def find_config(name: str) -> Path:
     if not path.exists() and path.parts[:1] == ("experiments",):
         path = SHIPPED.joinpath(*path.parts[1:])
     if not path.is_file():
-        raise PartlabError(
-            f"--config {name}: no such file, here or among the shipped experiments in {SHIPPED}"
-        )
+        raise PartlabError(f"--config {name}: no such file, here or among the shipped experiments in {SHIPPED}")
     return path
 
 
@@ -33,9 +31,7 @@ def _entries(option: str, value: str) -> list[object]:
     try:
         parsed = yaml.safe_load(value)
     except yaml.YAMLError as error:
-        raise PartlabError(
-            f"{option} {value}: write a folder, '{{path: DIR, up: z}}', or a list of these"
-        ) from error
+        raise PartlabError(f"{option} {value}: write a folder, '{{path: DIR, up: z}}', or a list of these") from error
     return parsed if isinstance(parsed, list) else [parsed]
 
 

@@ -34,23 +34,15 @@ def model_parser(verb: str, description: str) -> ArgumentParser:
 
 
 def add_pose_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--up", default="auto", help="x, y or z with an optional sign (default: choose y or z)"
-    )
-    parser.add_argument(
-        "--front", default="auto", help="the axis it faces, as in --front=-y (default: find it)"
-    )
-    parser.add_argument(
-        "--dataset-frame", action="store_true", help="the input is in the training data's frame"
-    )
+    parser.add_argument("--up", default="auto", help="x, y or z with an optional sign (default: choose y or z)")
+    parser.add_argument("--front", default="auto", help="the axis it faces, as in --front=-y (default: find it)")
+    parser.add_argument("--dataset-frame", action="store_true", help="the input is in the training data's frame")
     parser.add_argument("--device", default="cpu", help="such as cuda (default: cpu)")
 
 
 def file_parser(verb: str, description: str) -> ArgumentParser:
     parser = model_parser(verb, description)
-    parser.add_argument(
-        "inputs", metavar="INPUT", nargs="+", type=Path, help="clouds, meshes, or folders of them"
-    )
+    parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="clouds, meshes, or folders of them")
     parser.add_argument(
         "-o", "--output", metavar="OUT", required=True, help="a .ply, .pcd, .xyz or .npy file, or a folder"
     )
@@ -74,9 +66,7 @@ def plan_jobs(args: Namespace, outputs: Callable[[Path], list[Path]]) -> list[Jo
         # Results of an earlier run that lie inside the input folder are not inputs.
         nested = out.resolve() != given.resolve() and out.resolve().is_relative_to(given.resolve())
         inside = [
-            p
-            for p in list_clouds(given, recursive=True)
-            if not (nested and p.resolve().is_relative_to(out.resolve()))
+            p for p in list_clouds(given, recursive=True) if not (nested and p.resolve().is_relative_to(out.resolve()))
         ]
         if not inside:
             raise PartlabError(f"{given}: no point cloud or mesh in this folder")
@@ -92,9 +82,7 @@ def plan_jobs(args: Namespace, outputs: Callable[[Path], list[Path]]) -> list[Jo
     else:
         stems = Counter(name.with_suffix("") for _, name in found)
         names = [name if stems[name.with_suffix("")] > 1 else name.with_suffix("") for _, name in found]
-        jobs = [
-            Job(path, out / f"{name}.{args.format}") for (path, _), name in zip(found, names, strict=True)
-        ]
+        jobs = [Job(path, out / f"{name}.{args.format}") for (path, _), name in zip(found, names, strict=True)]
     _check_targets(jobs, outputs)
     return jobs
 
@@ -103,7 +91,8 @@ def _check_targets(jobs: Sequence[Job], outputs: Callable[[Path], list[Path]]) -
     def identity(path: Path) -> object:
         return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
 
-    inputs, writers = {identity(job.source) for job in jobs}, {}
+    inputs = {identity(job.source) for job in jobs}
+    writers: dict[Path, Path] = {}
     for job in jobs:
         for path in outputs(job.target):
             if identity(path) in inputs:
@@ -119,9 +108,7 @@ def say(path: Path, message: object) -> None:
     print(f"{path}: {message}", file=sys.stderr)
 
 
-def _batches(
-    jobs: Sequence[Job], fail: Callable[[PartlabError], None]
-) -> Iterator[list[tuple[Job, "Cloud"]]]:
+def _batches(jobs: Sequence[Job], fail: Callable[[PartlabError], None]) -> Iterator[list[tuple[Job, "Cloud"]]]:
     from rich.console import Console
     from rich.progress import track
 

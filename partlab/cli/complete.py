@@ -13,25 +13,13 @@ if TYPE_CHECKING:
 
 
 def run(verb: str, arguments: list[str]) -> int:
-    parser = batch.file_parser(
-        verb, "Complete point clouds or meshes, in their own units, position and heading."
-    )
-    parser.add_argument(
-        "--prompt", metavar="TEXT", help='describes the missing part, as in "tall curved back"'
-    )
-    parser.add_argument(
-        "--replace", metavar="PART", action="append", default=[], help="remove this part first"
-    )
-    parser.add_argument(
-        "--samples", metavar="K", type=int, default=1, help="answers per input, as OUT_1 to OUT_K"
-    )
+    parser = batch.file_parser(verb, "Complete point clouds or meshes, in their own units, position and heading.")
+    parser.add_argument("--prompt", metavar="TEXT", help='describes the missing part, as in "tall curved back"')
+    parser.add_argument("--replace", metavar="PART", action="append", default=[], help="remove this part first")
+    parser.add_argument("--samples", metavar="K", type=int, default=1, help="answers per input, as OUT_1 to OUT_K")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--points", metavar="N", type=int, help="how many points to add (default: the network's own)"
-    )
-    parser.add_argument(
-        "--mesh", action="store_true", help="also write each result as an OBJ mesh; needs Open3D"
-    )
+    parser.add_argument("--points", metavar="N", type=int, help="how many points to add (default: the network's own)")
+    parser.add_argument("--mesh", action="store_true", help="also write each result as an OBJ mesh; needs Open3D")
     args = parser.parse_intermixed_args(arguments)
 
     from partlab.files.writing import require_open3d, write_cloud, write_mesh
@@ -40,9 +28,7 @@ def run(verb: str, arguments: list[str]) -> int:
 
     def clouds(target: Path) -> list[Path]:
         return (
-            [target]
-            if args.samples == 1
-            else [target.with_stem(f"{target.stem}_{k + 1}") for k in range(args.samples)]
+            [target] if args.samples == 1 else [target.with_stem(f"{target.stem}_{k + 1}") for k in range(args.samples)]
         )
 
     def outputs(target: Path) -> list[Path]:

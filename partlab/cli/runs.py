@@ -26,9 +26,7 @@ def launched_by_cluster() -> bool:
 
 
 def is_first_process() -> bool:
-    return all(
-        os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
-    )
+    return all(os.environ.get(name, "0") == "0" for name in ("RANK", "LOCAL_RANK", "NODE_RANK", "SLURM_PROCID"))
 
 
 def new_run(experiment: Path) -> Path:
@@ -61,9 +59,7 @@ def ensure_run(experiment: Path, key: str, arguments: Sequence[str]) -> Path:
         log.info("Reusing %s", found)
         return found
     if launched_by_cluster():
-        raise PartlabError(
-            f"the upstream stage {experiment.name} is missing; first run: partlab fit {join(arguments)}"
-        )
+        raise PartlabError(f"the upstream stage {experiment.name} is missing; first run: partlab fit {join(arguments)}")
     experiment.mkdir(parents=True, exist_ok=True)
     with FileLock(experiment / f".{key}.lock"):
         if not finished_run(experiment, key):

@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 
 def run(verb: str, arguments: list[str]) -> int:
-    parser = batch.file_parser(
-        verb, "Label each point with its part. An output folder can serve as --data.source."
-    )
+    parser = batch.file_parser(verb, "Label each point with its part. An output folder can serve as --data.source.")
     args = parser.parse_intermixed_args(arguments)
 
     from partlab.files import LABELS_RECORD, Cloud, write_cloud
@@ -29,9 +27,7 @@ def run(verb: str, arguments: list[str]) -> int:
             from partlab.views.pictures import draw_segmentation
 
             draw_segmentation(subject, target.with_suffix(".png"))
-        shares = (
-            f"{name} {(subject.labels == index).mean():.0%}" for index, name in enumerate(model.part_names)
-        )
+        shares = (f"{name} {(subject.labels == index).mean():.0%}" for index, name in enumerate(model.part_names))
         return f"{target}: {', '.join(shares)}"
 
     def finish(studied: batch.Studied) -> Iterator[Callable[[], str]]:
@@ -39,9 +35,7 @@ def run(verb: str, arguments: list[str]) -> int:
 
     model = load(args.model, args.device)
     jobs = batch.plan_jobs(args, lambda target: [target] + [target.with_suffix(".png")] * args.preview)
-    status = batch.process(
-        model, jobs, Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame), finish
-    )
+    status = batch.process(model, jobs, Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame), finish)
     if (folder := Path(args.output).expanduser()).is_dir():
         pose = {name: axis for name, axis in (("up", args.up), ("front", args.front)) if axis != "auto"}
         record = {"format": 1, "labelled_by": "model-labelled", "parts": model.part_names, **pose}

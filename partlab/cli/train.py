@@ -66,9 +66,7 @@ class PartlabCLI(LightningCLI):
 
     def __init__(self, verb: str, args: list[str]) -> None:
         self.verb, (self.files, flags) = verb, split_arguments(args)
-        if not self.files and not any(
-            flag.startswith(("-h", "--help", "--model", "--data")) for flag in flags
-        ):
+        if not self.files and not any(flag.startswith(("-h", "--help", "--model", "--data")) for flag in flags):
             example = "experiments/p2m2_chair.yaml" if verb == "fit" else "RUN/config.yaml"
             raise PartlabError(f"give an experiment, as in: partlab {verb} --config {example}")
         super().__init__(
@@ -90,21 +88,15 @@ class PartlabCLI(LightningCLI):
         return {self.verb: LightningCLI.subcommands()[self.verb] | {"weights_only"}}
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_argument(
-            "--name", type=str | None, help="The run's folder; by default the first file's name."
-        )
+        parser.add_argument("--name", type=str | None, help="The run's folder; by default the first file's name.")
         parser.add_argument("--size", type=Size, default="paper", help="The size of every network.")
-        parser.add_argument(
-            "--upstream",
-            type=dict[str, str | None],
-            default={},
-            help="For each stage that this one builds on, an experiment's name or a finished run.",
-        )
+        for role, gives in (("pretrain", "the pre-trained encoders"), ("segmenter", "the segmenter")):
+            parser.add_argument(
+                f"--upstream.{role}", type=str | None, help=f"The experiment or run that gives {gives}."
+            )
         parser.link_arguments("size", "model.init_args.size")
         parser.link_arguments("size", "model.init_args.network.init_args.size")
-        parser.link_arguments(
-            "data.part_count", "model.init_args.network.init_args.part_count", apply_on="instantiate"
-        )
+        parser.link_arguments("data.part_count", "model.init_args.network.init_args.part_count", apply_on="instantiate")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
         self.config = parser.parse_args(args)
@@ -144,13 +136,9 @@ class PartlabCLI(LightningCLI):
             settings["data"]["init_args"],
             self.parser.parse_args(["fit", *arguments]).fit.data.init_args,
         )
-        shared = {
-            f"data.{option}": own[option] for option in SHARED_DATA if option in own and option in theirs
-        }
+        shared = {f"data.{option}": own[option] for option in SHARED_DATA if option in own and option in theirs}
         shared |= {f"trainer.{option}": settings["trainer"][option] for option in SHARED_TRAINER}
-        arguments += [
-            f"--{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in shared.items() if v is not None
-        ]
+        arguments += [f"--{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in shared.items() if v is not None]
         config = self.parser.parse_args(["fit", *arguments])
         data = self.parser.instantiate_classes(config).fit.data
         experiment = Path(config.fit.trainer.default_root_dir) / (config.fit.name or file.stem)
@@ -160,17 +148,14 @@ class PartlabCLI(LightningCLI):
         self.settings = settings = self.config[self.verb]
         settings.name = settings.name or (self.files[0].stem if self.files else "experiment")
         if self.verb != "fit" and not settings.ckpt_path:
-            raise PartlabError(
-                f"`partlab {self.verb}` needs weights: add --ckpt_path RUN/checkpoints/best.ckpt"
-            )
+            raise PartlabError(f"`partlab {self.verb}` needs weights: add --ckpt_path RUN/checkpoints/best.ckpt")
 
     def _start_run(self) -> Path:
         settings, data = self.settings, self.datamodule
         data.training_size()
         upstream = {role: self._upstream_run(name) for role, name in settings.upstream.items() if name}
-        settings.upstream = {
-            role: str(path.parent if path.is_file() else path) for role, path in upstream.items()
-        }
+        for role, path in upstream.items():
+            settings.upstream[role] = str(path.parent if path.name == model_file.FILE_NAME else path)
         self._set_seed()
         self.model.assemble(data, upstream)
         experiment = Path(settings.trainer.default_root_dir) / settings.name
@@ -211,9 +196,7 @@ class PartlabCLI(LightningCLI):
 
     def _announce(self) -> None:
         described = self.datamodule.describe("train", "val")
-        sources = [
-            "the built-in generated furniture" if path == BUILTIN else path for path in described["source"]
-        ]
+        sources = ["the built-in generated furniture" if path == BUILTIN else path for path in described["source"]]
         log.info(
             "%s: %d training shapes from %s",
             self.folder,

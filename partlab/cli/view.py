@@ -9,13 +9,9 @@ from partlab.cli import batch
 
 def run(verb: str, arguments: list[str]) -> int:
     parser = batch.model_parser(verb, "Try a model in the browser.")
-    parser.add_argument(
-        "input", metavar="INPUT", nargs="?", type=Path, help="a cloud, a mesh, or a folder of them"
-    )
+    parser.add_argument("input", metavar="INPUT", nargs="?", type=Path, help="a cloud, a mesh, or a folder of them")
     batch.add_pose_arguments(parser)
-    parser.add_argument(
-        "--host", default="127.0.0.1", help="the page has no login (default: this machine only)"
-    )
+    parser.add_argument("--host", default="127.0.0.1", help="the page has no login (default: this machine only)")
     parser.add_argument("--port", type=int, default=8080, help="the first port to try (default: 8080)")
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     args = parser.parse_intermixed_args(arguments)
@@ -25,7 +21,8 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.inference.model import Options, load
     from partlab.views.viewer import serve
 
-    model, files = load(args.model, args.device), []
+    model = load(args.model, args.device)
+    files: list[Path] = []
     if args.input:
         files = list_clouds(args.input) if args.input.is_dir() else [args.input]
         if not files or not files[0].exists():

@@ -107,8 +107,7 @@ class ShapeData(LightningDataModule):
 
     def open_sources(self, sources: Sequence[Source], scans: bool = False) -> list[SourceReader]:
         return [
-            SourceReader(source, self.category, self.builtin_shapes, self.skip_damaged, scans)
-            for source in sources
+            SourceReader(source, self.category, self.builtin_shapes, self.skip_damaged, scans) for source in sources
         ]
 
     @cached_property
@@ -123,7 +122,7 @@ class ShapeData(LightningDataModule):
             if not len(shapes):
                 folders = ", ".join(source.path for source in self.sources)
                 raise PartlabError(
-                    f"{folders}: no {self.category.name} falls in the {split} split; add shapes, or put some in {split}/"
+                    f"{folders}: no {self.category.name} falls in the {split} split; put some in {split}/"
                 )
             if self.category.clustered:
                 shapes.labeller = (
@@ -136,7 +135,7 @@ class ShapeData(LightningDataModule):
         for source, cached in zip(self.sources, shapes.sources, strict=True):
             if not self.category.clustered and not all(cached.labelled):
                 raise PartlabError(
-                    f"{source.path}: shape {cached.ids[cached.labelled.index(False)]} has no part labels. Label the "
+                    f"{source.path}: {cached.ids[cached.labelled.index(False)]} has no part labels. Label the "
                     f"folder with `partlab segment MODEL {source.path} -o OUT`, or cluster it with --data.parts 4"
                 )
         return shapes
@@ -151,8 +150,7 @@ class ShapeData(LightningDataModule):
     def describe(self, *splits: str) -> dict[str, Any]:
         """Where the data of these splits comes from, for results and model files."""
         labels = [
-            "rule-labelled by clustering" if self.category.clustered else r.reader.labelled_by
-            for r in self.readers
+            "rule-labelled by clustering" if self.category.clustered else r.reader.labelled_by for r in self.readers
         ]
         return {
             "category": self.category.name,

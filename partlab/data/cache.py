@@ -72,9 +72,9 @@ class CachedShapes:
         )
         self._starts, self._complete_starts = np.cumsum([0, *sizes]), np.cumsum([0, *complete_sizes])
         self._arrays = {
-            name: (
-                np.memmap(path, dtype, "r").view(np.ndarray) if path.stat().st_size else np.empty(0, dtype)
-            ).reshape(shape)
+            name: (np.memmap(path, dtype, "r").view(np.ndarray) if path.stat().st_size else np.empty(0, dtype)).reshape(
+                shape
+            )
             for name, (dtype, shape) in _ARRAYS.items()
             for path in [folder / name]
         }

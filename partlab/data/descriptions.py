@@ -38,9 +38,7 @@ def measure_parts(shapes: ShapeSet, category: Category) -> Tensor:
             inside, rest = labels == index, (labels >= 0) & (labels != index)
             cloud = ops.gather(points, pick(inside, MEASURED_POINTS))
             values = measure(cloud, rest_extent(points, rest), torch.full((len(points),), part.normal))
-            removable = inside.sum(1).minimum(rest.sum(1)) >= (LEAST_SHARE * (labels >= 0).sum(1)).clamp(
-                min=1
-            )
+            removable = inside.sum(1).minimum(rest.sum(1)) >= (LEAST_SHARE * (labels >= 0).sum(1)).clamp(min=1)
             rows.append(values.masked_fill(~removable[:, None], torch.nan))
         return torch.stack(rows, 1)
 
@@ -58,9 +56,7 @@ def read_texts(path: Path, category: Category) -> Texts:
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except (OSError, UnicodeError) as error:
-        raise PartlabError(
-            f"--data.prompts {path}: cannot be read ({error}); give a CSV saved as UTF-8"
-        ) from error
+        raise PartlabError(f"--data.prompts {path}: cannot be read ({error}); give a CSV saved as UTF-8") from error
     names = {name for part in category.parts for name in (part.name.lower(), *part.nouns)}
 
     def is_record(row: list[str]) -> bool:
@@ -68,17 +64,18 @@ def read_texts(path: Path, category: Category) -> Texts:
 
     delimiter = max(",;\t|", key=lambda mark: sum(map(is_record, csv.reader(lines, delimiter=mark))))
     texts: Texts = defaultdict(list)
+    headed = False
     rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
     for row in rows:
         filled = [cell.strip() for cell in row if cell.strip()]
         if is_record(row) and len(filled) >= 3:
             texts[row[0].strip(), category.find_part(row[1])].append(", ".join(filled[2:]))
-        elif filled and texts:
+        elif len(filled) >= 3 and not (headed or texts):
+            headed = True
+        elif filled and (headed or texts):
             raise PartlabError(
-                f"{path}, line {rows.line_num}: expected a shape id, one of {', '.join(category.part_names)}, and a text"
+                f"{path}, line {rows.line_num}: expected an id, one of {', '.join(category.part_names)}, and a text"
             )
     if not texts:
-        raise PartlabError(
-            f"{path}: no row holds a shape id, one of {', '.join(category.part_names)}, and a text"
-        )
+        raise PartlabError(f"{path}: no row holds a shape id, one of {', '.join(category.part_names)}, and a text")
     return dict(texts)

@@ -82,7 +82,7 @@ class PartData(ShapeData):
         prompts: str | None = None,
         several_share: float = 0.1,
         sensor_share: float = 0.2,
-        contrary_share: float = 0.15,
+        contrary_share: float = 0.1,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
@@ -106,9 +106,7 @@ class PartData(ShapeData):
         texts = read_texts(Path(self.prompts).expanduser(), self.category)
         if not {name for name, _ in texts} & set(self.shapes("train").ids):
             example = self.shapes("train").ids[0]
-            raise PartlabError(
-                f"{self.prompts}: none of its ids is a training shape's; they look like {example!r}"
-            )
+            raise PartlabError(f"{self.prompts}: none of its ids is a training shape's; they look like {example!r}")
         return texts
 
     def removable(self, split: str) -> np.ndarray:
@@ -118,9 +116,7 @@ class PartData(ShapeData):
             self._sides[split] = self.thresholds.sides(values).numpy()
             self._removable[split] = values[..., 0].isfinite().numpy()
             if not self._removable[split].any():
-                raise PartlabError(
-                    f"no shape of the {split} split has two labelled parts, so none can be removed"
-                )
+                raise PartlabError(f"no shape of the {split} split has two labelled parts, so none can be removed")
         return self._removable[split]
 
     def description(self, split: str, index: int, part: int) -> Description:
@@ -135,36 +131,26 @@ class PartData(ShapeData):
         """For each part, the share of shapes that have it, and the word pairs, styles and own texts of training."""
         known: dict[str, dict[str, Any]] = {}
         for index, part in enumerate(self.category.parts):
-            styles = {
-                styles.get(part.name) for source in self.shapes("train").sources for styles in source.styles
-            }
+            styles = {styles.get(part.name) for source in self.shapes("train").sources for styles in source.styles}
             known[part.name] = {
                 "share": float(self.removable("train")[:, index].mean()),
                 "pairs": [
-                    [a.low, a.high]
-                    for a, on in zip(ATTRIBUTES, self.thresholds.varies[index], strict=True)
-                    if on
+                    [a.low, a.high] for a, on in zip(ATTRIBUTES, self.thresholds.varies[index], strict=True) if on
                 ],
                 "styles": [style_words(style)[0] for style in sorted(styles - {None})],
-                "texts": sorted(
-                    {text for (_, p), texts in self.texts.items() if p == index for text in texts}
-                )[:20],
+                "texts": sorted({text for (_, p), texts in self.texts.items() if p == index for text in texts})[:20],
             }
         return known
 
     def protocol(self) -> dict[str, Any]:
-        prompts = (
-            f"own, {crc32(repr(sorted(self.texts.items())).encode()):08x}" if self.texts else "rule-labelled"
-        )
+        prompts = f"own, {crc32(repr(sorted(self.texts.items())).encode()):08x}" if self.texts else "rule-labelled"
         return {**super().protocol(), "benchmark": self.benchmark, "scale": SCORE_SCALE, "prompts": prompts}
 
     def _word(self, index: int, parts: list[int], random: Random) -> tuple[Any, ...]:
         """One row of :class:`Wording`."""
         descriptions = [self.description("train", index, part) for part in parts]
         if len(parts) > 1:
-            text = random.choice([" and ", ", "]).join(
-                d.draw(self.category.name, random, 2)[0] for d in descriptions
-            )
+            text = random.choice([" and ", ", "]).join(d.draw(self.category.name, random, 2)[0] for d in descriptions)
             return _wording_row(descriptions[0], -1, text, [0] * len(ATTRIBUTES), False)
         [description], [part] = descriptions, parts
         varying = self.thresholds.varies[part].nonzero()[:, 0].tolist()
@@ -193,9 +179,7 @@ class PartData(ShapeData):
             rows.append(self._word(index, parts, random))
         return *shapes.stack(indices, MOST_POINTS, rng), torch.from_numpy(removed), _wording(rows)
 
-    def _cut(
-        self, points: Tensor, labels: Tensor, removed: Tensor, chance: Chance
-    ) -> tuple[Tensor, Tensor, Tensor]:
+    def _cut(self, points: Tensor, labels: Tensor, removed: Tensor, chance: Chance) -> tuple[Tensor, Tensor, Tensor]:
         """Masks of the missing parts, the rest, and what the benchmark shows of the rest."""
         missing = removed.gather(1, labels.long().clamp(min=0)) & (labels >= 0)
         rest = (labels != PADDING) & ~missing
@@ -210,14 +194,9 @@ class PartData(ShapeData):
             partial[:count] = turn(scanned, HEADING_ERROR * chance.normal(count))
         clouds = [
             partial,
-            *(
-                ops.gather(points, pick(*want))
-                for want in ((missing, PART_POINTS), (rest | missing, WHOLE_POINTS))
-            ),
+            *(ops.gather(points, pick(*want)) for want in ((missing, PART_POINTS), (rest | missing, WHOLE_POINTS))),
         ]
-        partial, part, whole = sensor.mirror(torch.cat(clouds, 1), chance).split(
-            [c.shape[1] for c in clouds], 1
-        )
+        partial, part, whole = sensor.mirror(torch.cat(clouds, 1), chance).split([c.shape[1] for c in clouds], 1)
         return PartBatch(partial, part, whole, rest_extent(points, rest), wording)
 
     def cases(self, split: str) -> Cases:
@@ -228,9 +207,7 @@ class PartData(ShapeData):
             index, part = keys[number]
             chance = case_chance(names[number], self.benchmark)
             points, labels = shapes.stack([index], len(shapes[index].points))
-            missing, rest, shown = self._cut(
-                points, labels, torch.arange(self.part_count)[None] == part, chance
-            )
+            missing, rest, shown = self._cut(points, labels, torch.arange(self.part_count)[None] == part, chance)
 
             def sample(mask: Tensor, count: int) -> Tensor:
                 order = torch.randperm(mask.shape[1], generator=chance.generator)
@@ -243,9 +220,7 @@ class PartData(ShapeData):
                 sample(missing, PART_POINTS),
                 sample(rest | missing, WHOLE_POINTS),
             )
-            batch = PartBatch(
-                *clouds, rest_extent(points, rest)[0], Wording(row[0], *map(torch.tensor, row[1:]))
-            )
+            batch = PartBatch(*clouds, rest_extent(points, rest)[0], Wording(row[0], *map(torch.tensor, row[1:])))
             return PartCase(number, batch, sample(missing, PART_POINTS))
 
         return Cases(names, build)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from math import pi
+from math import ceil, pi
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -22,7 +22,7 @@ from partlab.shapes.frames import Frame, turn
 from partlab.shapes.sampling import pick
 from partlab.shapes.shape import Shape
 
-POINTS, PART_POINTS, WIDTH = 2048, 384, 4096
+POINTS, PART_POINTS, WIDTH = 2048, 512, 4096
 STRETCH, HEADING_ERROR = 0.12, 0.06
 HIDDEN_PART_SHARE = 0.15
 CUT_OUT_SHARE = 0.25
@@ -34,13 +34,15 @@ class ScanBatch(NamedTuple):
 
     Attributes:
         partial, labels: (B, N, 3) scans of CAD shapes and their (B, N) parts, -1 for strays.
-        whole, parts, shares: Those shapes complete, their (B, P, n, 3) parts, and each part's (B, P) share.
+        whole, whole_labels: Those shapes complete.
+        parts, shares: Their (B, P, n, 3) parts, and each part's (B, P) share of the surface.
         real, real_labels: Posed target scans, and the segmenter's labels for them.
     """
 
     partial: Tensor
     labels: Tensor
     whole: Tensor
+    whole_labels: Tensor
     parts: Tensor
     shares: Tensor
     real: Tensor
@@ -65,9 +67,7 @@ class ScanCase(NamedTuple):
     synthetic: bool
 
 
-def simulate(
-    shapes: CachedShapes, any_heading: bool, keep: Callable[[str], bool] | None = None
-) -> CachedShapes:
+def simulate(shapes: CachedShapes, any_heading: bool, keep: Callable[[str], bool] | None = None) -> CachedShapes:
     """One fixed scan of each shape, with the shape as its complete counterpart."""
 
     def scans() -> Iterator[Shape]:
@@ -75,9 +75,7 @@ def simulate(
             if keep is None or keep(name):
                 chance, points = case_chance(name, "scan"), torch.tensor(shapes[index].points)[None]
                 everything = torch.ones(points.shape[:2], dtype=torch.bool)
-                seen = sensor.scan(points, everything.long(), everything, POINTS, chance)[
-                    0
-                ].unique_consecutive(dim=1)
+                seen = sensor.scan(points, everything.long(), everything, POINTS, chance)[0].unique_consecutive(dim=1)
                 heading = chance.uniform(-pi, pi, 1) * any_heading
                 yield Shape(
                     name,
@@ -100,14 +98,19 @@ class ScanData(ShapeData):
         scans: Unlabelled scans: a folder, ``{path, up, front, weight, simulate}``, or a list of these. Without
             any, a simulated sensor scans a quarter of the source shapes, which training then sees in no other way.
         occlusion: How CAD shapes are made partial: by the simulated ``sensor``, or by the paper's ``crop``.
+        scan_ratio: Scans per CAD shape in a step. The paper has 1.
     """
 
     def __init__(
-        self, scans: Sources | None = None, occlusion: Literal["sensor", "crop"] = "sensor", **kwargs: Any
+        self,
+        scans: Sources | None = None,
+        occlusion: Literal["sensor", "crop"] = "sensor",
+        scan_ratio: float = 0.5,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.scan_sources, self.occlusion = as_sources(scans or []), occlusion
-        self.points = POINTS
+        self.points, self.scan_ratio = POINTS, scan_ratio
         self.posed: tuple[Tensor, Tensor] | None = None
         self._scans: dict[str, ShapeSet] = {}
 
@@ -120,9 +123,7 @@ class ScanData(ShapeData):
         shapes = self.labelled_shapes("train")
         if self.scan_sources:
             return shapes
-        weighted = [
-            (source, entry.weight) for source, entry in zip(shapes.sources, self.sources, strict=True)
-        ]
+        weighted = [(source, entry.weight) for source, entry in zip(shapes.sources, self.sources, strict=True)]
         return ShapeSet(weighted, lambda name: not _held_out(name), shapes.labeller)
 
     def scans(self, split: str) -> ShapeSet:
@@ -130,18 +131,14 @@ class ScanData(ShapeData):
             turned = self.frame == "input"
             if self.scan_sources:
                 splits = [(r.split(split), r.source) for r in self.scan_readers]
-                sources = [
-                    (simulate(s, turned) if entry.simulate else s, entry.weight) for s, entry in splits
-                ]
+                sources = [(simulate(s, turned) if entry.simulate else s, entry.weight) for s, entry in splits]
             else:
                 keep = _held_out if split == "train" else None
                 sources = [(simulate(shapes, turned, keep), 1.0) for shapes in self.shapes(split).sources]
             self._scans[split] = ShapeSet(sources)
         if split != "val" and not len(self._scans[split]):
             folders = ", ".join(source.path for source in self.scan_sources or self.sources)
-            raise PartlabError(
-                f"{folders}: no scan falls in the {split} split; add some, or put some in {split}/"
-            )
+            raise PartlabError(f"{folders}: no scan falls in the {split} split; add some, or put some in {split}/")
         return self._scans[split]
 
     def scan_cases(self, scans: ShapeSet, synthetic: bool = False, first: int = 0) -> Cases:
@@ -150,9 +147,7 @@ class ScanData(ShapeData):
             reader = None if synthetic or not self.scan_sources else self.scan_readers[source]
             up, front = "y", "auto" if self.frame == "input" else "+z"
             if reader is not None and reader.holds_scans:
-                up, front = (
-                    ("y", "+z" if reader.front else "auto") if reader.up else ("auto", reader.front or "auto")
-                )
+                up, front = ("y", "+z" if reader.front else "auto") if reader.up else ("auto", reader.front or "auto")
             points, complete = scan.points, scan.complete
             if self.frame == "dataset":
                 points, complete = self._in_truth_frame(scan)
@@ -165,18 +160,14 @@ class ScanData(ShapeData):
 
     def _in_truth_frame(self, scan: Shape) -> tuple[np.ndarray, np.ndarray]:
         if scan.complete is None:
-            raise PartlabError(
-                f"--data.frame dataset places a scan by its complete shape, and {scan.id} has none"
-            )
+            raise PartlabError(f"--data.frame dataset places a scan by its complete shape, and {scan.id} has none")
         points, complete = (torch.tensor(cloud)[None] for cloud in (scan.points, scan.complete))
         frame = Frame.cube(complete)
         return frame.enter(points)[0].numpy(), frame.enter(complete)[0].numpy()
 
     def cases(self, split: str) -> Cases:
         if split == "val" and self.trainer is not None and self.trainer.state.fn == "fit":
-            sources = [
-                (simulate(shapes, self.frame == "input"), 1.0) for shapes in self.shapes("val").sources
-            ]
+            sources = [(simulate(shapes, self.frame == "input"), 1.0) for shapes in self.shapes("val").sources]
             return self.scan_cases(ShapeSet(sources), synthetic=True)
         return self.scan_cases(self.scans(split))
 
@@ -206,7 +197,7 @@ class ScanData(ShapeData):
         points, labels = shapes.stack(shapes.draw(self.batch_size, rng).tolist(), WIDTH, rng)
         if self.posed is None:
             return points, labels, points[:0], labels[:0]
-        chosen = self.scans("train").draw(self.batch_size, rng)
+        chosen = self.scans("train").draw(ceil(self.batch_size * self.scan_ratio), rng)
         return points, labels, self.posed[0][chosen], self.posed[1][chosen]
 
     def build(self, drawn: Sequence[Tensor], chance: Chance) -> ScanBatch:
@@ -214,9 +205,7 @@ class ScanData(ShapeData):
         batch, mask = len(points), labels != PADDING
         if self.occlusion == "crop":
             centres = torch.nn.functional.normalize(chance.normal(batch, 1, 3), dim=-1)
-            rows = pick(
-                sensor.outside_ball(points, mask, centres, chance.uniform(0.25, 0.75, batch, 1)), self.points
-            )
+            rows = pick(sensor.outside_ball(points, mask, centres, chance.uniform(0.25, 0.75, batch, 1)), self.points)
             partial, seen_labels = ops.gather(points, rows), labels.gather(1, rows)
         else:
             points, real = sensor.stretch(points, STRETCH, chance), sensor.mirror(real, chance)
@@ -231,11 +220,12 @@ class ScanData(ShapeData):
         else:
             error = HEADING_ERROR * chance.normal(batch)
             points, partial = turn(points, error), turn(partial, error)
-        counts = members.sum(-1)
+        counts, rows = members.sum(-1), pick(mask, POINTS)
         return ScanBatch(
             partial,
             seen_labels.long().masked_fill(seen_labels == CLUTTER, -1),
-            ops.gather(points, pick(mask, POINTS)),
+            ops.gather(points, rows),
+            labels.gather(1, rows).long(),
             ops.gather(points, pick(members, PART_POINTS)),
             counts / counts.sum(1, keepdim=True).clamp(min=1),
             real,

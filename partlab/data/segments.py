@@ -66,13 +66,13 @@ class SegmentationData(ShapeData):
         return ShapeSet([(CachedShapes(cached(key, lambda folder: write_shapes(shapes, folder))), 1)])
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        foreign = rng.random(self.batch_size) < FOREIGN_SHARE
+        foreign = torch.from_numpy(rng.random(self.batch_size) < FOREIGN_SHARE)
         shapes = self.labelled_shapes("train")
         points, labels = shapes.stack(shapes.draw(self.batch_size, rng).tolist(), WIDTH, rng)
         points[foreign], labels[foreign] = self.strangers.stack(
-            self.strangers.draw(foreign.sum(), rng).tolist(), WIDTH
+            self.strangers.draw(int(foreign.sum()), rng).tolist(), WIDTH
         )
-        return points, labels, torch.from_numpy(foreign)
+        return points, labels, foreign
 
     def _with_clutter(self, labels: Tensor) -> Tensor:
         return labels.long().masked_fill(labels == CLUTTER, self.part_count)
@@ -82,9 +82,7 @@ class SegmentationData(ShapeData):
         batch, shapes = len(shapes), sensor.stretch(shapes, STRETCH, chance)
         # Past the last part, the draw removes nothing.
         removed = chance.uniform(0, self.part_count / REMOVED_SHARE, batch, 1).long()
-        mask = sensor.unless_too_few(
-            (shape_labels != PADDING) & (shape_labels != removed), shape_labels != PADDING
-        )
+        mask = sensor.unless_too_few((shape_labels != PADDING) & (shape_labels != removed), shape_labels != PADDING)
         rows, count = pick(mask, self.points), round(SCANNED_SHARE * batch)
         points, labels = ops.gather(shapes, rows), shape_labels.gather(1, rows)
         points[:count], labels[:count] = sensor.scan(

@@ -79,9 +79,7 @@ def sensor_view(points: Tensor, mask: Tensor, chance: Chance) -> Tensor:
     return unless_too_few(seen & ((points - points[:, :1]).norm(dim=-1) >= radius), seen)
 
 
-def measure_points(
-    points: Tensor, labels: Tensor, seen: Tensor, count: int, chance: Chance
-) -> tuple[Tensor, Tensor]:
+def measure_points(points: Tensor, labels: Tensor, seen: Tensor, count: int, chance: Chance) -> tuple[Tensor, Tensor]:
     """``count`` noisy returns from the seen points, with their labels; strays are ``CLUTTER``.
 
     A sparse scan is filled up with exact repeats, as a sparse file is.
@@ -93,9 +91,7 @@ def measure_points(
     stray = chance.uniform(0, 1, batch, count) < chance.uniform(-MOST_STRAYS, MOST_STRAYS, batch, 1)
     spread = torch.where(stray, STRAY_SPREAD, chance.uniform(*NOISE, batch, 1))
     noise = ops.gather(chance.normal(batch, count, 3) * spread[..., None], first)
-    return ops.gather(points, rows) + noise, labels.gather(1, rows).masked_fill(
-        stray.gather(1, first), CLUTTER
-    )
+    return ops.gather(points, rows) + noise, labels.gather(1, rows).masked_fill(stray.gather(1, first), CLUTTER)
 
 
 def scan(points: Tensor, labels: Tensor, mask: Tensor, count: int, chance: Chance) -> tuple[Tensor, Tensor]:
@@ -109,9 +105,7 @@ def add_floor(points: Tensor, labels: Tensor, share: float, chance: Chance) -> t
     patch = chance.uniform(-1, 1, batch, count, 3) * chance.uniform(0.6, 1.8, batch, 1, 3)
     patch = turn(patch + chance.uniform(-0.25, 0.25, batch, 1, 3), chance.uniform(0, tau, batch))
     patch[..., 1] = level + chance.normal(batch, count) * chance.uniform(0, 0.015, batch, 1)
-    floor = (chance.uniform(0, 1, batch, count) < chance.uniform(0.05, 0.55, batch, 1)) & chance.coin(
-        share, batch, 1
-    )
+    floor = (chance.uniform(0, 1, batch, count) < chance.uniform(0.05, 0.55, batch, 1)) & chance.coin(share, batch, 1)
     return torch.where(floor[..., None], patch, points), labels.masked_fill(floor, CLUTTER)
 
 
@@ -124,9 +118,7 @@ def outside_ball(points: Tensor, mask: Tensor, centres: Tensor, shares: Tensor) 
 
 def mirror(points: Tensor, chance: Chance) -> Tensor:
     """Flip half of the clouds left to right."""
-    return points * (
-        1 - 2 * chance.coin(0.5, len(points), 1, 1) * (torch.arange(3, device=points.device) == 0)
-    )
+    return points * (1 - 2 * chance.coin(0.5, len(points), 1, 1) * (torch.arange(3, device=points.device) == 0))
 
 
 def stretch(points: Tensor, most: float, chance: Chance) -> Tensor:

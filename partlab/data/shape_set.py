@@ -29,10 +29,7 @@ class ShapeSet:
     ) -> None:
         self.sources, self.labeller = [shapes for shapes, _ in sources], labeller
         self.rows = [
-            (s, row)
-            for s, shapes in enumerate(self.sources)
-            for row, name in enumerate(shapes.ids)
-            if keep(name)
+            (s, row) for s, shapes in enumerate(self.sources) for row, name in enumerate(shapes.ids) if keep(name)
         ]
         self.ids: list[str] = [self.sources[s].ids[row] for s, row in self.rows]
         self.fingerprint = digest([shapes.fingerprint for shapes in self.sources], len(self.rows))
@@ -64,7 +61,5 @@ class ShapeSet:
             size = len(shape.points)
             rows = np.arange(width) + (rng.integers(size) if rng else 0)
             shape.points.take(rows, 0, points[row], "wrap")
-            labels[row, :size] = (
-                UNLABELLED if shape.labels is None else shape.labels.take(rows[:size], mode="wrap")
-            )
+            labels[row, :size] = UNLABELLED if shape.labels is None else shape.labels.take(rows[:size], mode="wrap")
         return torch.from_numpy(points), torch.from_numpy(labels)

@@ -62,9 +62,7 @@ def code_version() -> str:
         "data/sources.py",
         "data/sensor.py",
     )
-    return digest(
-        [crc32(path.read_bytes()) for pattern in patterns for path in sorted(package.glob(pattern))]
-    )
+    return digest([crc32(path.read_bytes()) for pattern in patterns for path in sorted(package.glob(pattern))])
 
 
 class SourceReader:
@@ -129,15 +127,11 @@ class SourceReader:
         parts = len(self.category.parts)
         if self.holds_scans or self.source.simulate or self.category.clustered:
             shape.labels = None
-        elif shape.labels is not None and not (
-            shape.labels.min() >= UNLABELLED and shape.labels.max() < parts
-        ):
-            raise ValueError(
-                f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}"
-            )
+        elif shape.labels is not None and not (shape.labels.min() >= UNLABELLED and shape.labels.max() < parts):
+            raise ValueError(f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}")
 
     def _prepared(self, split: str) -> Iterator[Shape]:
-        console = Console(stderr=True)
+        rotation, console = self._rotation, Console(stderr=True)
         shapes = track(
             self._checked(split),
             f"Preparing {split} shapes",
@@ -146,22 +140,16 @@ class SourceReader:
             disable=not console.is_terminal,
         )
         for shape in shapes:
-            rows = np.random.default_rng(crc32(shape.id.encode())).permutation(len(shape.points))[
-                :MOST_POINTS
-            ]
+            rows = np.random.default_rng(crc32(shape.id.encode())).permutation(len(shape.points))[:MOST_POINTS]
             clouds = [shape.points[rows]]
             if shape.complete is not None:
                 clouds.append(
-                    shape.complete[
-                        choose_rows(len(shape.complete), min(len(shape.complete) - 1, MOST_POINTS))
-                    ]
+                    shape.complete[choose_rows(len(shape.complete), min(len(shape.complete) - 1, MOST_POINTS))]
                 )
-            both = np.concatenate(clouds).astype(np.float64) @ self._rotation.T
+            both = np.concatenate(clouds).astype(np.float64) @ rotation.T
             both = both if self.reader.normalised else to_unit_sphere(both)
             labels = None if shape.labels is None else shape.labels[rows]
-            yield Shape(
-                shape.id, both[: len(rows)], labels, shape.styles, both[len(rows) :] if clouds[1:] else None
-            )
+            yield Shape(shape.id, both[: len(rows)], labels, shape.styles, both[len(rows) :] if clouds[1:] else None)
 
     @cached_property
     def _rotation(self) -> np.ndarray:
@@ -194,9 +182,7 @@ class SourceReader:
 
         def mismatch(pose: tuple[str, str]) -> float:
             posed = theirs @ torch.tensor(orientation(*pose).T, dtype=torch.float32)
-            distances = ops.chamfer(
-                posed.repeat_interleave(len(ours), 0), ours.repeat(len(posed), 1, 1), squared=False
-            )
+            distances = ops.chamfer(posed.repeat_interleave(len(ours), 0), ours.repeat(len(posed), 1, 1), squared=False)
             return float(distances.view(len(posed), -1).amin(1).mean())
 
         fronts = [self.front] if self.front else [sign + axis for axis in "zyx" for sign in "+-"]

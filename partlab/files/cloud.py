@@ -55,6 +55,8 @@ def name_columns(table: np.ndarray) -> Columns:
     width, named = table.shape[1], dict(zip("xyz", table.T, strict=False))
     if width in (4, 5) and _are_whole(table[:, 3], -1, MOST_LABEL):
         return named | {"label": table[:, 3]}
+    if width in (7, 8) and _are_whole(table[:, 6], -1, MOST_LABEL) and _are_whole(table[:, 3:6], 0, 255):
+        return named | dict(zip(("r", "g", "b", "label"), table.T[3:], strict=False))
     # Colours follow the coordinates, an intensity (7 columns, as in PTS) or a normal.
     for start in {6: (3,), 7: (4, 3), 8: (3,), 9: (3, 6), 10: (4, 6)}.get(width, ()):
         colours = table[:, start : start + 3]

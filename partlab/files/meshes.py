@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,7 @@ MOST_BYTES = 2 * 2**30
 def _check_whole(data: bytes, kind: str) -> None:
     """trimesh takes what it can from a cut-off OFF or STL."""
     if kind == "off":
-        lines = [
-            line for line in re.sub(rb"#.*", b"", data).partition(b"OFF")[2].splitlines() if line.strip()
-        ]
+        lines = [line for line in re.sub(rb"#.*", b"", data).partition(b"OFF")[2].splitlines() if line.strip()]
         vertices, faces = map(int, lines[0].split()[:2])
         check_count(vertices)
         if len(lines) - 1 < vertices + faces:
@@ -32,41 +31,30 @@ def read(path: Path) -> Cloud:
     import trimesh
 
     if path.stat().st_size > MOST_BYTES:
-        raise ValueError(
-            f"a mesh may have {MOST_BYTES // 2**30} GiB at most; simplify it, or export it as PLY"
-        )
+        raise ValueError(f"a mesh may have {MOST_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
     data, kind = path.read_bytes(), path.suffix[1:].lower()
     _check_whole(data, kind)
     # Given bytes, not a path, trimesh cannot follow the file's references to other files.
-    scene = trimesh.load_scene(
-        io.BytesIO(data), kind, process=False, skip_materials=True, maintain_order=True
-    )
+    scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True, maintain_order=True)
     pieces = [piece for piece in scene.dump() if isinstance(piece, trimesh.Trimesh | trimesh.PointCloud)]
     if not pieces:
         raise ValueError("it holds no points")
     starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces)])
     faces = [
-        piece.faces + start
-        for piece, start in zip(pieces, starts, strict=False)
-        if isinstance(piece, trimesh.Trimesh)
+        piece.faces + start for piece, start in zip(pieces, starts, strict=False) if isinstance(piece, trimesh.Trimesh)
     ]
     cloud = Cloud(
         np.concatenate([piece.vertices for piece in pieces]),
         triangles=np.concatenate(faces) if faces else None,
     )
-    colours = [
-        piece.visual.vertex_colors
-        for piece in pieces
-        if piece.visual is not None and piece.visual.kind == "vertex"
-    ]  # type: ignore[union-attr]
+    visuals: list[Any] = [piece.visual for piece in pieces]
+    colours = [visual.vertex_colors for visual in visuals if visual is not None and visual.kind == "vertex"]
     if sum(map(len, colours)) == len(cloud.points):
         cloud.colours = np.concatenate(colours)[:, :3]
     return cloud
 
 
-def sample_triangles(
-    corners: np.ndarray, count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def sample_triangles(corners: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """``count`` random (triangle, barycentric weights) on (F, 3, 3) ``corners``, uniform by area."""
     areas = np.nan_to_num(
         np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1),

@@ -23,9 +23,7 @@ def _decompress(file: BinaryIO, dtype: np.dtype, count: int) -> list[np.ndarray]
         raise ValueError("its compressed size does not fit its header; export it again")
     data = lzf.decompress(file.read(packed), unpacked) or b""
     # Compressed files store one field after another.
-    return [
-        np.frombuffer(data, kind, count, count * offset) for kind, offset, *_ in (dtype.fields or {}).values()
-    ]
+    return [np.frombuffer(data, kind, count, count * offset) for kind, offset, *_ in (dtype.fields or {}).values()]
 
 
 def read(path: Path) -> Cloud:
@@ -37,19 +35,12 @@ def read(path: Path) -> Cloud:
                 break
         if absent := {"FIELDS", "SIZE", "TYPE"} - header.keys():
             raise ValueError(f"its header lacks {', '.join(sorted(absent))}")
-        count = (
-            int(header["POINTS"][0])
-            if "POINTS" in header
-            else int(header["WIDTH"][0]) * int(header["HEIGHT"][0])
-        )
+        count = int(header["POINTS"][0]) if "POINTS" in header else int(header["WIDTH"][0]) * int(header["HEIGHT"][0])
         check_count(count)
         lengths = [int(length) for length in header.get("COUNT", ["1"] * len(header["FIELDS"]))]
         if not all(0 < length <= LONGEST_FIELD for length in lengths):
             raise ValueError("its header has an impossible COUNT")
-        kinds = [
-            np.dtype(f"<{kind.lower()}{size}")
-            for kind, size in zip(header["TYPE"], header["SIZE"], strict=True)
-        ]
+        kinds = [np.dtype(f"<{kind.lower()}{size}") for kind, size in zip(header["TYPE"], header["SIZE"], strict=True)]
         dtype = np.dtype([("", kind, (length,)) for kind, length in zip(kinds, lengths, strict=True)])
         match header["DATA"][0].lower():
             case "ascii":
@@ -65,9 +56,7 @@ def read(path: Path) -> Cloud:
     packed = columns.get("rgb", columns.get("rgba"))
     if packed is not None:
         # Four bytes, blue first, in a float or an integer. As text, such a float is far below 1.
-        as_float = packed.dtype == np.float32 or (
-            packed.dtype == np.float64 and np.abs(packed).max(initial=0) < 1
-        )
+        as_float = packed.dtype == np.float32 or (packed.dtype == np.float64 and np.abs(packed).max(initial=0) < 1)
         channels = packed.astype("<f4" if as_float else "<u4").view(np.uint8).reshape(-1, 4)
         columns |= {"blue": channels[:, 0], "green": channels[:, 1], "red": channels[:, 2]}
     return from_columns(columns)

@@ -55,9 +55,7 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
             case ["element", name, count]:
                 check_count(int(count) // (2 if name == "face" else 1))
                 elements.append(_Element(name, int(count)))
-            case ["property", *kinds, name] if (
-                elements and kinds and all(k in _CODES or k == "list" for k in kinds)
-            ):
+            case ["property", *kinds, name] if elements and kinds and all(k in _CODES or k == "list" for k in kinds):
                 elements[-1].properties[name] = "".join(_CODES.get(kind, "") for kind in kinds)
             case ["end_header"] if order is not None:
                 return order, elements
@@ -77,8 +75,7 @@ def _list_rows(file: BinaryIO, element: _Element, order: str) -> Iterator[list[l
                 return list(struct.unpack(f"{order}{count}{code}", data))
             if (
                 not order
-                and len(values := [float(word) for _, word in zip(range(count), words, strict=False)])
-                == count
+                and len(values := [float(word) for _, word in zip(range(count), words, strict=False)]) == count
             ):
                 return values
             raise truncated(element.count, done, f"{element.name}s")
@@ -120,9 +117,7 @@ def read(path: Path) -> Cloud:
             if element.name == "face":
                 triangles = _triangles(file, element, order)
             elif element.has_lists:
-                firsts = [
-                    [values[0] if values else 0 for values in row] for row in _list_rows(file, element, order)
-                ]
+                firsts = [[values[0] if values else 0 for values in row] for row in _list_rows(file, element, order)]
                 rows = np.array(firsts)
             elif order:
                 rows = binary_rows(

@@ -46,8 +46,7 @@ def _read_las(path: Path) -> Cloud:
             *(["red", "green", "blue"] if "red" in file.header.point_format.dimension_names else []),
         ]
         chunks = [
-            [np.array(getattr(chunk, name)) for name in names]
-            for chunk in file.chunk_iterator(LAS_POINTS_AT_ONCE)
+            [np.array(getattr(chunk, name)) for name in names] for chunk in file.chunk_iterator(LAS_POINTS_AT_ONCE)
         ]
     if (found := sum(len(chunk[0]) for chunk in chunks)) < count or not found:
         raise truncated(count, found) if count else ValueError("it holds no points")
@@ -69,9 +68,7 @@ READERS: dict[str, Callable[[Path], Cloud]] = {
 def list_clouds(folder: Path, recursive: bool = False) -> list[Path]:
     """The files of a folder that partlab can read, without hidden ones."""
     paths = folder.rglob("*") if recursive else folder.iterdir()
-    visible = (
-        path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    visible = (path for path in paths if not any(part.startswith(".") for part in path.relative_to(folder).parts))
     return sorted(path for path in visible if path.suffix.lower() in READERS and path.is_file())
 
 
@@ -102,9 +99,7 @@ def read_cloud(path: str | Path, surface: bool = True) -> Cloud:
     except Exception as error:
         # The libraries behind these formats fail on damaged files with every kind of exception.
         cause = " ".join(str(error).split())[:240]
-        known = type(error) is ValueError and cause.startswith(
-            ("it", "no ", "the ", "a ", "line ", "unknown ")
-        )
+        known = type(error) is ValueError and cause.startswith(("it", "no ", "the ", "a ", "line ", "unknown "))
         raise PartlabError(
             f"{path}: {cause if known else f'it is damaged or cut off ({cause}); export it again'}"
         ) from error

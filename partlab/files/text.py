@@ -22,8 +22,7 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
     if delimiter is None:
         return [word.strip('"') for word in line.split()]
     return [
-        cell.strip()
-        for cell in next(csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True), [])
+        cell.strip() for cell in next(csv.reader([line.rstrip("\r\n")], delimiter=delimiter, skipinitialspace=True), [])
     ]
 
 
@@ -59,6 +58,10 @@ class _Layout:
             if len(used) >= 3 and (delimiter or len(cells) <= len(used) + 1):
                 return cls(delimiter, len(cells), used)
         return None
+
+    def nearly_fits(self, line: str) -> bool:
+        numbers = [bool(_NUMBER.fullmatch(cell)) for cell in _cells(line, self.delimiter)]
+        return numbers[:1] == [True] and sum(numbers) == len(self.used) - 1
 
     def name(self, above: list[str]) -> None:
         for line in reversed(above):
@@ -98,14 +101,8 @@ class _Layout:
             elif not _NOTHING.fullmatch(line):
                 cells = _cells(line.partition("#")[0], self.delimiter)
                 values = [cells[index] for index in self.used if index < len(cells)]
-                if (
-                    len(values) < len(self.used)
-                    or any(cells[self.width :])
-                    or not all(map(_NUMBER.fullmatch, values))
-                ):
-                    raise ValueError(
-                        f"line {number} should hold {len(self.used)} numbers like those before it, not {line.strip()[:60]!r}"
-                    )
+                if len(values) < len(self.used) or any(cells[self.width :]) or not all(map(_NUMBER.fullmatch, values)):
+                    raise ValueError(f"line {number} should hold {len(self.used)} numbers, not {line.strip()[:60]!r}")
                 rows.append([float(value.replace(",", ".").replace("−", "-")) for value in values])
         return np.array(rows).reshape(-1, len(self.used))
 
@@ -130,10 +127,15 @@ def read(path: Path) -> Cloud:
                 break
             above.append(line)
         else:
-            raise ValueError(
-                "no row of x, y and z numbers starts it; save it as UTF-8 text with one point a line"
-            )
+            raise ValueError("no row of x, y and z numbers starts it; save it as UTF-8 text with one point a line")
         layout.name(above)
+        if above and layout.nearly_fits(above[-1]):
+            raise ValueError(f"line {len(above)} is nearly a point, but not quite: {above[-1].strip()[:60]!r}")
+        # pandas heads unnamed columns with their numbers.
+        if [cell for cell in _cells(line, layout.delimiter) if cell] == [str(i) for i in range(len(layout.used))]:
+            above.append(line)
+            line = next(file, "")
+            layout = _Layout.of(line) or layout
         written = [text for text in above if not _NOTHING.fullmatch(text)]
         counts = [int(count[1])] if written and (count := _COUNT.fullmatch(written[-1])) else []
         check_count(sum(counts))
@@ -143,7 +145,5 @@ def read(path: Path) -> Cloud:
     if layout.names:
         return from_columns(dict(zip(layout.names, table.T, strict=True)))
     # A leading column that counts the rows is their number, not x.
-    numbered = (
-        table.shape[1] > 3 and len(table) > 3 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all()
-    )
+    numbered = table.shape[1] > 3 and len(table) > 3 and table[0, 0] in (0, 1) and (np.diff(table[:, 0]) == 1).all()
     return from_columns(name_columns(table[:, 1:] if numbered else table))

@@ -100,9 +100,7 @@ def require_open3d() -> None:
     try:
         import open3d  # noqa: F401
     except (ImportError, OSError) as error:
-        raise PartlabError(
-            f"a mesh needs Open3D ({error}); install partlab's `mesh` extra, and libGL"
-        ) from error
+        raise PartlabError(f"a mesh needs Open3D ({error}); install partlab's `mesh` extra, and libGL") from error
 
 
 def write_mesh(path: Path, points: np.ndarray) -> None:
@@ -113,9 +111,7 @@ def write_mesh(path: Path, points: np.ndarray) -> None:
     centre, size = points.mean(0), np.ptp(points, axis=0).max()
     # The jitter keeps flat regions from giving degenerate tetrahedra.
     unit = (points - centre) / size + np.random.default_rng(0).normal(0, 1e-4, points.shape)
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(unit)).voxel_down_sample(
-        MESHED_POINTS**-0.5
-    )
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(unit)).voxel_down_sample(MESHED_POINTS**-0.5)
     alpha = ALPHA_SPACINGS * np.quantile(cloud.compute_nearest_neighbor_distance(), 0.95)
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
         mesh = open3d.geometry.TriangleMesh.create_from_point_cloud_alpha_shape(cloud, alpha)

@@ -25,6 +25,8 @@ from partlab.nets.segmenter import Verdict
 PRESENT_SHARE = 0.015
 MOST_SAMPLES, MOST_NEW_POINTS = 100, 10_000_000
 CLOUDS_AT_ONCE = 32
+# New points as placed, and their labels if the network gives any.
+Grown = tuple[np.ndarray, np.ndarray | None]
 
 
 @dataclass
@@ -95,9 +97,7 @@ class Model:
         self.pipeline, self.about = pipeline, about
         self.category, self.part_names = pipeline.category.name, pipeline.category.part_names
         self.completes = isinstance(pipeline.network, CompletionNetwork)
-        self.phrasebook = (
-            Phrasebook(pipeline.category, about["phrases"]) if self.completes and pipeline.text else None
-        )
+        self.phrasebook = Phrasebook(pipeline.category, about["phrases"]) if self.completes and pipeline.text else None
 
     def complete(
         self,
@@ -154,11 +154,11 @@ class Model:
         seen, frame = self.pipeline.observe(sample_points(self.pipeline, placements))
         features = network.encode(seen)
         features[0, index] = features[1, index]
-        swapped = network.decode(features, None)
+        assert seen.labels is not None
+        # Hidden from the refiner, which would pull the new part back onto the old one.
+        swapped = network.decode(features, replace(seen, labels=seen.labels.masked_fill(seen.labels == index, -1)))
         assert swapped.labels is not None
-        return placements[0].leave(frame.leave(swapped.points)[0].cpu().numpy()), swapped.labels[
-            0
-        ].cpu().numpy()
+        return placements[0].leave(frame.leave(swapped.points)[0].cpu().numpy()), swapped.labels[0].cpu().numpy()
 
     def check(self, options: Options) -> None:
         """Refuse options that no input could satisfy."""
@@ -190,14 +190,12 @@ class Model:
         """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
         up, front = options.up, options.front
         if self.pipeline.segmenter is None:
-            raise PartlabError(
-                "this model has no segmenter; give the run of a segmentation or completion stage"
-            )
+            raise PartlabError("this model has no segmenter; give the run of a segmentation or completion stage")
         if self.pipeline.frame == "dataset" and self.completes:
             if not options.dataset_frame:
                 raise PartlabError(
                     "this model was trained with --data.frame dataset and needs its input centred and scaled like the "
-                    "complete shape; if it is, pass --dataset-frame (dataset_frame=True), else train with the default frame"
+                    "complete shape; if it is, pass --dataset-frame (dataset_frame=True), else train a default model"
                 )
             up, front = ("y" if up == "auto" else up), ("+z" if front == "auto" else front)
         results: dict[int, Subject | PartlabError] = {}
@@ -216,18 +214,14 @@ class Model:
         assert placement.verdict is not None
         doubt = {
             Verdict.TIPPED: f"it does not seem to stand upright with {placement.up} up; check the up axis",
-            Verdict.FOREIGN: f"it does not look like one {self.category}: a different object, a fragment or a whole room? "
+            Verdict.FOREIGN: f"it does not look like one {self.category}: another object, a fragment, a whole room? "
             "Crop it to the object, or use a model of its category",
         }.get(Verdict(int(placement.verdict.argmax())))
         if not placement.up_is_sure:
             foreign = f" Also, {doubt}" if doubt and placement.verdict.argmax() == Verdict.FOREIGN else ""
-            return PartlabError(
-                f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{foreign}"
-            )
+            return PartlabError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{foreign}")
         labels = part_logits(self.pipeline, placement.points).argmax(1)
-        return Subject(
-            cloud, placement, labels, spread_labels(placement, labels, cloud), [doubt] if doubt else []
-        )
+        return Subject(cloud, placement, labels, spread_labels(placement, labels, cloud), [doubt] if doubt else [])
 
     def _plan(self, subject: Subject, options: Options) -> tuple[Placement, list[int], Sequence[str | None]]:
         """What the network is shown, the parts that it grows, and one prompt per sample; none if nothing is lacking."""
@@ -239,9 +233,7 @@ class Model:
         placement = replace(subject.placement, points=remaining)
         if self.phrasebook is None:
             return placement, list(range(len(self.part_names))), [None] * options.samples
-        shares = np.bincount(subject.sample_labels, minlength=len(self.part_names)) / len(
-            subject.sample_labels
-        )
+        shares = np.bincount(subject.sample_labels, minlength=len(self.part_names)) / len(subject.sample_labels)
         missing = np.flatnonzero(shares < PRESENT_SHARE).tolist()
         text, parts = self.phrasebook.request(options.prompt, missing, replaced)
         if not parts:
@@ -250,9 +242,7 @@ class Model:
             )
             return placement, [], []
         if present := [
-            self.part_names[part]
-            for part in parts
-            if part not in (*missing, *replaced) and shares[part] > 0.1
+            self.part_names[part] for part in parts if part not in (*missing, *replaced) and shares[part] > 0.1
         ]:
             subject.doubts.append(
                 f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
@@ -263,7 +253,7 @@ class Model:
     def complete_subjects(self, subjects: Sequence[Subject], options: Options) -> list[list[Completion]]:
         plans = [self._plan(subject, options) for subject in subjects]
         requests = [(plan[0], prompt, sample) for plan in plans for sample, prompt in enumerate(plan[2])]
-        grown = []
+        grown: list[Grown] = []
         for start in range(0, len(requests), CLOUDS_AT_ONCE):
             batch = requests[start : start + CLOUDS_AT_ONCE]
             clouds = torch.cat(
@@ -274,9 +264,8 @@ class Model:
             grown += zip(prediction.points.cpu().numpy(), labels, strict=True)
         answers, nothing = iter(grown), (np.empty((0, 3)), np.empty(0, int))
         return [
-            [self._join(subject, placement, parts, prompt, *next(answers), options) for prompt in prompts]
-            or [self._join(subject, placement, parts, None, *nothing, replace(options, replace=()))]
-            * options.samples
+            [self._join(subject, placement, parts, prompt, next(answers), options) for prompt in prompts]
+            or [self._join(subject, placement, parts, None, nothing, replace(options, replace=()))] * options.samples
             for subject, (placement, parts, prompts) in zip(subjects, plans, strict=True)
         ]
 
@@ -286,10 +275,10 @@ class Model:
         placement: Placement,
         parts: list[int],
         prompt: str | None,
-        new: np.ndarray,
-        labels: np.ndarray | None,
+        grown: Grown,
         options: Options,
     ) -> Completion:
+        new, labels = grown
         if labels is None and len(parts) == 1:
             labels = np.full(len(new), parts[0])
         elif labels is None:

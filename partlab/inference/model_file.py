@@ -34,9 +34,7 @@ def locate(model: str | Path) -> Path:
 
 def check_format(path: Path, found: int, known: int) -> None:
     if found > known:
-        raise PartlabError(
-            f"{path}: format {found} is newer than this partlab reads ({known}); upgrade partlab"
-        )
+        raise PartlabError(f"{path}: format {found} is newer than this partlab reads ({known}); upgrade partlab")
 
 
 def read(model: str | Path) -> tuple[Pipeline, dict[str, Any]]:
@@ -55,7 +53,5 @@ def read(model: str | Path) -> tuple[Pipeline, dict[str, Any]]:
         if isinstance(error, PartlabError) and str(path) in str(error):
             raise
         cause = str(error).splitlines()[0][:120] if str(error) else type(error).__name__
-        raise PartlabError(
-            f"{path}: not a partlab model file, or damaged ({cause}); copy or train it again"
-        ) from error
+        raise PartlabError(f"{path}: not a partlab model file, or damaged ({cause}); copy or train it again") from error
     return pipeline.eval(), about

@@ -55,19 +55,14 @@ class Pipeline(nn.Module):
         return {
             "category": asdict(self.category),
             "settings": {name: getattr(self, name) for name in settings},
-            "modules": {
-                role: {"kind": type(m).__name__, "arguments": m.arguments} for role, m in modules.items()
-            },
+            "modules": {role: {"kind": type(m).__name__, "arguments": m.arguments} for role, m in modules.items()},
         }
 
     @classmethod
     def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor]) -> "Pipeline":
         """Nothing is allocated for the blueprint's dimensions: the weights are checked against them and adopted."""
         described = blueprint["category"]
-        parts = [
-            Part(p["name"], tuple(p["nouns"]), tuple(p["attributes"]), p["normal"])
-            for p in described["parts"]
-        ]
+        parts = [Part(p["name"], tuple(p["nouns"]), tuple(p["attributes"]), p["normal"]) for p in described["parts"]]
         pipeline = cls(Category(**{**described, "parts": tuple(parts)}), **blueprint["settings"])
         with torch.device("meta"):
             for role in _ROLES:

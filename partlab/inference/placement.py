@@ -64,9 +64,7 @@ def survey(cloud: np.ndarray, seed: int = 0) -> np.ndarray:
     return points
 
 
-def samples(
-    pipeline: Pipeline, placements: Sequence[Placement], count: int | None = None, seed: int = 0
-) -> Tensor:
+def samples(pipeline: Pipeline, placements: Sequence[Placement], count: int | None = None, seed: int = 0) -> Tensor:
     """(B, N, 3) shuffled points of placed objects, on the pipeline's device."""
     clouds = [p.points[choose_rows(len(p.points), count or pipeline.sample_points, seed)] for p in placements]
     return torch.from_numpy(np.stack(clouds)).to(pipeline.device, torch.float32)
@@ -88,9 +86,7 @@ def _stand(pipeline: Pipeline, points: np.ndarray, up: str, front: str | None) -
 def _face_front(pipeline: Pipeline, placements: list[Placement], turn: bool) -> None:
     assert pipeline.segmenter is not None
     headings, verdicts = pipeline.segmenter.find_pose(samples(pipeline, placements))
-    for placement, heading, verdict in zip(
-        placements, headings.tolist(), verdicts.cpu().numpy(), strict=True
-    ):
+    for placement, heading, verdict in zip(placements, headings.tolist(), verdicts.cpu().numpy(), strict=True):
         placement.verdict = verdict
         if turn:
             sin, cos = np.sin(heading), np.cos(heading)
@@ -111,11 +107,7 @@ def place(
     facing = None if front.lower() == "auto" else front
     ups = [up]
     if up.lower() == "auto":
-        ups = [
-            axis
-            for axis in "yz"
-            if facing is None or not axis_vector(facing, "front") @ axis_vector(axis, "up")
-        ]
+        ups = [axis for axis in "yz" if facing is None or not axis_vector(facing, "front") @ axis_vector(axis, "up")]
     if pipeline.segmenter is None and (len(ups) > 1 or facing is None):
         raise PartlabError("this model carries no segmenter to find the pose; give both up and front")
     options = [_stand(pipeline, points, axis, facing) for points in surveys for axis in ups]

@@ -41,9 +41,7 @@ class Phrasebook:
         own = [part for part, known in enumerate(self.known) if prompt in known["texts"]]
         return named_parts(self.category, prompt) or own
 
-    def request(
-        self, prompt: str | None, missing: Sequence[int], replaced: Sequence[int]
-    ) -> tuple[str, list[int]]:
+    def request(self, prompt: str | None, missing: Sequence[int], replaced: Sequence[int]) -> tuple[str, list[int]]:
         """The text for the network, and the parts that it will grow; none if nothing is wanted."""
         if prompt is None:
             parts, texts = [part for part in missing if self.known[part]["share"] >= USUAL_SHARE], []

@@ -12,9 +12,7 @@ from partlab import ops
 Direction = Literal["pred_to_gt", "gt_to_pred"]
 
 
-def cloud_scores(
-    prediction: Tensor, truth: Tensor, thresholds: Sequence[float] = (0.01,)
-) -> dict[str, Tensor]:
+def cloud_scores(prediction: Tensor, truth: Tensor, thresholds: Sequence[float] = (0.01,)) -> dict[str, Tensor]:
     """Every nearest-neighbour score of (B, N, 3) against (B, M, 3), each (B,), from one pair of searches."""
     a, b = ops.nearest_distances(prediction, truth), ops.nearest_distances(truth, prediction)
     scores = {

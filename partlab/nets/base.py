@@ -24,9 +24,7 @@ class Network(nn.Module):
         chosen = {name: values[get_args(Size).index(size)] for name, values in self.SIZES.items()}
         for name, value in (dims or {}).items():
             if name not in chosen:
-                raise PartlabError(
-                    f"{type(self).__name__} has no dimension {name!r}; it has {', '.join(chosen)}"
-                )
+                raise PartlabError(f"{type(self).__name__} has no dimension {name!r}; it has {', '.join(chosen)}")
             most = MOST_LAYERS if name.endswith("layers") else MOST_UNITS
             if not 0 <= value <= most:
                 raise PartlabError(f"dims.{name} must be between 0 and {most}, not {value}")
@@ -56,12 +54,13 @@ class Observation:
 
 @dataclass
 class PartPrediction:
-    """Per part: (B, P, n, 3) clouds from coarse to dense, (B, P, C) features, and (B, P) logits."""
+    """Per part: (B, P, n, 3) clouds from coarse to dense, (B, P, C) features, (B, P) logits and a (B, P) mask."""
 
     clouds: list[Tensor]
     features: Tensor
     existence: Tensor
     share: Tensor
+    glimpsed: Tensor
 
 
 @dataclass

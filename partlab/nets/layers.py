@@ -115,17 +115,13 @@ class Attention(nn.Module):
 class Block(nn.Module):
     """A pre-norm transformer block: self-attention, cross-attention on request, and an MLP."""
 
-    def __init__(
-        self, width: int, heads: int, hidden: int, cross: bool = False, geometric: bool = False
-    ) -> None:
+    def __init__(self, width: int, heads: int, hidden: int, cross: bool = False, geometric: bool = False) -> None:
         super().__init__()
         self.own_norm, self.own = nn.LayerNorm(width), Attention(width, heads, geometric)
         self.cross = Attention(width, heads, geometric) if cross else None
         if cross:
             self.cross_norm, self.memory_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.feed = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width)
-        )
+        self.feed = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
 
     def forward(
         self,

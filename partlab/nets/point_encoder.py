@@ -55,9 +55,7 @@ class PointEncoder(nn.Module):
         features = self.edges[0](points, points, around_points)
         features = self.edges[1](ops.gather(features, chosen), features, ops.gather(around_points, chosen))
         features = self.edges[2](features, features, around_centres)
-        features = self.edges[3](
-            features[:, : proxies.shape[1]], features, around_centres[:, : proxies.shape[1]]
-        )
+        features = self.edges[3](features[:, : proxies.shape[1]], features, around_centres[:, : proxies.shape[1]])
         tokens, position = self.embed(features), self.position(proxies)
         neighbours = ops.knn_indices(proxies, proxies, GEOMETRY_NEIGHBOURS)
         for block in self.blocks:

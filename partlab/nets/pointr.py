@@ -33,9 +33,7 @@ class PoinTr(CompletionNetwork):
 
     SIZES: ClassVar[SizeTable] = {**ENCODER_SIZES, "decoder_layers": (1, 2, 8), "fold_width": (8, 48, 256)}
 
-    def __init__(
-        self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None
-    ) -> None:
+    def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, output_points=output_points)
         queries, leftover = divmod(output_points, PATCH_SIDE**2)
         if leftover or queries < GEOMETRY_NEIGHBOURS:

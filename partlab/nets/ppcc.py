@@ -17,6 +17,8 @@ COARSE_POINTS = 512
 CHILDREN = 4
 # A smaller share of the input is more likely a few wrong labels than a part.
 LEAST_SHARE = 0.01
+# Below this share the scan has too little of a part for the refiner to go by.
+GLIMPSED_SHARE = 0.025
 SCAN_NEIGHBOURS = 3
 OFFSET_SCALE = 0.2
 
@@ -113,10 +115,13 @@ class PPCC(CompletionNetwork):
         self.census = mlp(d.width, d.width // 2, 2, norm=True)
         self.refiner = Refiner(part_count, d.refiner_width, d.global_width) if refine else None
 
+    def _members(self, seen: Observation) -> Tensor:
+        assert seen.labels is not None
+        return seen.labels[:, None] == torch.arange(self.part_count, device=seen.labels.device)[:, None]
+
     def encode(self, seen: Observation) -> Tensor:
         """(B, P, C) part-aware features. An unseen part enters the transformer as zeros."""
-        assert seen.labels is not None
-        members = seen.labels[:, None] == torch.arange(self.part_count, device=seen.labels.device)[:, None]
+        members = self._members(seen)
         present = members.float().mean(-1, keepdim=True) >= LEAST_SHARE
         features = self.encoder(2 * ops.gather(seen.points, pick(members, self.dims.part_points)))
         features = functional.layer_norm(features, features.shape[-1:]) * present
@@ -124,8 +129,9 @@ class PPCC(CompletionNetwork):
             features = block(features + self.part_tokens)
         return features
 
-    def decode(self, features: Tensor, scan: Tensor | None, shares: Tensor | None = None) -> Prediction:
-        """Grow the parts that exist, and refine them against ``scan`` if one is given."""
+    def decode(self, features: Tensor, seen: Observation) -> Prediction:
+        """Grow the parts that exist, and refine those that the scan shows."""
+        shares, glimpsed = seen.shares, self._members(seen).float().mean(-1) >= GLIMPSED_SHARE
         existence, share = self.census(features).float().unbind(-1)
         clouds = self.decoder(features)
         if shares is None:
@@ -135,13 +141,14 @@ class PPCC(CompletionNetwork):
         size = clouds[-1].shape[2]
         rows = pick(shares.repeat_interleave(size, 1), OUTPUT_POINTS)
         points, labels = ops.gather(clouds[-1].flatten(1, 2), rows), rows // size
-        if self.refiner is not None and scan is not None:
+        if self.refiner is not None:
             repeat = torch.arange(OUTPUT_POINTS, device=rows.device) - torch.searchsorted(rows, rows)
-            points = self.refiner(points, labels, repeat.clamp(max=4).float(), scan)
-        return Prediction(points, labels=labels, parts=PartPrediction(clouds, features, existence, share))
+            refined = self.refiner(points, labels, repeat.clamp(max=4).float(), seen.points)
+            points = torch.where(glimpsed.gather(1, labels)[..., None], refined, points)
+        return Prediction(points, labels=labels, parts=PartPrediction(clouds, features, existence, share, glimpsed))
 
     def forward(self, seen: Observation) -> Prediction:
-        return self.decode(self.encode(seen), seen.points, seen.shares)
+        return self.decode(self.encode(seen), seen)
 
 
 class PartDiscriminators(nn.Module):

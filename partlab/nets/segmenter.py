@@ -47,9 +47,7 @@ def _peak(scores: Tensor) -> Tensor:
 def _position_code(points: Tensor) -> Tensor:
     """(B, N, WAVES): coordinates, distance from the vertical axis, and waves that sharpen boundaries."""
     waves = torch.cat([4 * points, 10 * points], -1)
-    return torch.cat(
-        [3 * points, 3 * points[..., ::2].norm(dim=-1, keepdim=True), waves.sin(), waves.cos()], -1
-    )
+    return torch.cat([3 * points, 3 * points[..., ::2].norm(dim=-1, keepdim=True), waves.sin(), waves.cos()], -1)
 
 
 class Segmenter(Network):
@@ -92,14 +90,10 @@ class Segmenter(Network):
             features = torch.cat([levels[-1], place], -1)
             if self.dims.dynamic:
                 flat = features.detach()
-                neighbours = (
-                    (2 * flat @ flat.mT - flat.square().sum(-1)[:, None]).topk(k, sorted=False).indices
-                )
+                neighbours = (2 * flat @ flat.mT - flat.square().sum(-1)[:, None]).topk(k, sorted=False).indices
             else:
                 chosen = spread[:, :count]
-                neighbours = ops.gather(
-                    chosen, ops.knn_indices(points, ops.gather(points, chosen), min(k, count))
-                )
+                neighbours = ops.gather(chosen, ops.knn_indices(points, ops.gather(points, chosen), min(k, count)))
             levels.append(levels[-1] + mixer(edge(features, features, neighbours)))
         local = torch.cat(levels, -1)
         whole = self.context(ops.max_pool(self.summarise(ops.gather(local, spread))))
@@ -130,9 +124,7 @@ class Segmenter(Network):
             torch.cat([turn(points.roll(i, 1), angles[step].expand(batch)) for i, step in enumerate(steps)])
         )
         looks = seen.heading.log_softmax(-1).split(batch)
-        heading = _peak(
-            torch.stack([look.roll(-step, -1) for look, step in zip(looks, steps, strict=True)]).mean(0)
-        )
+        heading = _peak(torch.stack([look.roll(-step, -1) for look, step in zip(looks, steps, strict=True)]).mean(0))
         # The network is sharpest near the canonical heading, so it corrects what is left from there.
         again = self.look(turn(points, -heading))
         correction = _peak(again.heading.masked_fill(angles.cos() < 0.8, -torch.inf))

@@ -44,9 +44,7 @@ class _BertLayer(nn.Module):
         )
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
-        words = self.attended_norm(
-            words + self.out(attend(self.query(words), self.key_value(words), self.heads, mask))
-        )
+        words = self.attended_norm(words + self.out(attend(self.query(words), self.key_value(words), self.heads, mask)))
         return self.fed_norm(words + self.feed(words))
 
 
@@ -75,7 +73,7 @@ class TextEncoder(Network):
         "heads": (2, 12, 12),
         "hidden": (64, 1536, 3072),
         "layers": (1, 2, 12),
-        "vocabulary": (512, 30522, 30522),
+        "vocabulary": (640, 30522, 30522),
     }
 
     def __init__(self, tokenizer: str, size: Size = "paper", dims: dict[str, int] | None = None) -> None:

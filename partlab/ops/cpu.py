@@ -58,7 +58,7 @@ def _leaf_count(size: int) -> int:
 
 
 @kernel
-def _select(keys: Array, low: int, high: int, rank: int) -> None:
+def _select(keys: Array, low: Any, high: Any, rank: int) -> None:
     """Reorder distinct ``keys[low:high]`` so that the smaller ones lie before ``rank``."""
     while high - low > 1:
         first, middle, last = keys[low], keys[(low + high) // 2], keys[high - 1]
@@ -215,9 +215,7 @@ def _knn(queries: Array, points: Array, query_lengths: Array, point_lengths: Arr
         if size and point_lengths[b]:
             for leaf in range(first, min(first + LEAVES_PER_TASK, leaves)):
                 rows = query_order[b, leaf * size // leaves : (leaf + 1) * size // leaves]
-                _search(
-                    queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, out[b]
-                )
+                _search(queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, out[b])
 
 
 @kernel
@@ -225,7 +223,7 @@ def _spread(cloud: Array, out: Array) -> None:
     size = len(cloud)
     xs, ys, zs = cloud[:, 0].copy(), cloud[:, 1].copy(), cloud[:, 2].copy()
     gaps = np.full(size, FAR, np.int32)
-    latest = 0
+    latest = np.int32(0)
     for step in range(1, len(out) if size else 0):
         x, y, z = xs[latest], ys[latest], zs[latest]
         widest = np.int32(0)

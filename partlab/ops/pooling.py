@@ -53,9 +53,7 @@ def neighbour_max(features: Tensor, indices: Tensor) -> Tensor:
     if features.device.type == "cpu":
         return _NeighbourMax.apply(features, indices)
     starts = torch.arange(len(features), device=features.device)[:, None, None] * features.shape[1]
-    pooled = functional.embedding_bag(
-        (indices + starts).flatten(0, 1), features.flatten(0, 1).float(), mode="max"
-    )
+    pooled = functional.embedding_bag((indices + starts).flatten(0, 1), features.flatten(0, 1).float(), mode="max")
     return pooled.view(*indices.shape[:2], -1).to(features.dtype)
 
 

@@ -135,9 +135,7 @@ class Thresholds:
         low, high = lower.minimum(median - margin), upper.maximum(median + margin)
         rarer = (values < low).sum(0).minimum((values > high).sum(0))
         wanted = torch.tensor([[a.name in part.attributes for a in ATTRIBUTES] for part in category.parts])
-        return cls(
-            low, median, high, wanted & (rarer >= (LEAST_SHARE * values.isfinite().sum(0)).clamp(min=1))
-        )
+        return cls(low, median, high, wanted & (rarer >= (LEAST_SHARE * values.isfinite().sum(0)).clamp(min=1)))
 
     def sides(self, values: Tensor) -> Tensor:
         """(..., P, A): -1 where the low word applies, 1 for the high word, 0 for neither."""

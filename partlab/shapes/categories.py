@@ -87,9 +87,7 @@ _LAMP = (
     Part("base", ("base", "foot", "stand"), ("height", "width", "solidity"), Y),
 )
 _BED = (
-    Part(
-        "sleep_area", ("mattress", "sleep area", "sleeping area", "bedding"), ("height", "width", "depth"), Y
-    ),
+    Part("sleep_area", ("mattress", "sleep area", "sleeping area", "bedding"), ("height", "width", "depth"), Y),
     Part("frame", ("frame", "bed frame", "bedstead", "headboard"), ("height", "depth", "girth", "solidity")),
     Part("ladder", ("ladder", "steps"), ("height", "width", "depth"), X),
 )

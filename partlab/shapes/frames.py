@@ -55,9 +55,7 @@ class Frame:
     def of(cls, points: Tensor) -> "Frame":
         """The frame that networks work in: the middle and half diagonal of the cloud's own bounds."""
         low, high = bounds(points)
-        return cls(
-            ((low + high) / 2)[:, None], ((high - low).norm(dim=-1) / 2).clamp(min=1e-12)[:, None, None]
-        )
+        return cls(((low + high) / 2)[:, None], ((high - low).norm(dim=-1) / 2).clamp(min=1e-12)[:, None, None])
 
     @classmethod
     def cube(cls, points: Tensor) -> "Frame":

@@ -56,7 +56,7 @@ class Description:
         if self.texts:
             return rng.choice(self.texts), named, False
         applying = [attribute for attribute, side in enumerate(self.sides) if side]
-        styled = bool(self.style) and rng.random() < 0.6
+        styled = bool(self.style) and rng.random() < 0.75
         count = rng.choice([not styled, 1, 2, 3, most_words, most_words])
         words = []
         for attribute in rng.sample(applying, min(count, most_words, len(applying))):
@@ -75,7 +75,7 @@ class Description:
 
 
 def _any(synonyms: Sequence[str], rng: Random) -> str:
-    return synonyms[0] if rng.random() < 0.5 else rng.choice(synonyms)
+    return synonyms[0] if rng.random() < 0.4 else rng.choice(synonyms)
 
 
 def _mentions(category: Category, text: str) -> list[tuple[int, re.Match[str]]]:

@@ -1,25 +1,26 @@
 """The words of training prompts. The first of each group is the one that evaluation uses."""
 
-SYNONYMS = {
-    "tall": ("tall", "high", "long", "extended", "towering"),
-    "low": ("low", "short", "stubby", "squat"),
-    "long": ("long", "tall", "high", "extended", "towering"),
-    "short": ("short", "low", "stubby", "squat"),
-    "wide": ("wide", "broad", "wide-set"),
-    "narrow": ("narrow", "tight", "close-set"),
-    "deep": ("deep", "far-reaching"),
-    "shallow": ("shallow", "compact"),
-    "thick": ("thick", "chunky", "heavy", "bulky", "padded", "fat"),
-    "thin": ("thin", "slim", "slender", "fine", "delicate"),
-    "inclined": ("inclined", "reclined", "slanted", "tilted", "leaning", "reclining"),
-    "upright": ("upright", "vertical", "straight"),
-    "curved": ("curved", "rounded", "bent", "contoured", "curvy"),
-    "flat": ("flat", "planar", "level"),
-    "solid": ("solid", "closed", "filled", "full"),
-    "open": ("open", "airy", "hollow", "see-through"),
-    "splayed": ("splayed", "spread", "flared", "angled"),
-    "straight": ("straight", "vertical", "upright"),
+_SYNONYMS = {
+    "tall": "tall high long extended towering taller higher longer elevated raised heightened elongated soaring",
+    "low": "low short stubby squat lower shorter lowered cropped truncated stumpy reduced",
+    "long": "long tall high extended towering longer taller higher elongated lengthened stretched raised",
+    "short": "short low stubby squat shorter lower lowered cropped truncated stumpy reduced",
+    "wide": "wide broad wide-set wider broader broadened expansive spacious",
+    "narrow": "narrow tight close-set narrower tighter slimline constricted cramped",
+    "deep": "deep far-reaching deeper roomy protruding",
+    "shallow": "shallow compact cut-back recessed",
+    "thick": "thick chunky heavy bulky padded fat thicker sturdy stout massive plump thickened robust",
+    "thin": "thin slim slender fine delicate thinner slimmer spindly wiry sleek lightweight thinned",
+    "inclined": "inclined reclined slanted tilted leaning reclining angled slanting tilting oblique raked",
+    "upright": "upright vertical straight perpendicular standing plumb",
+    "curved": "curved rounded bent contoured curvy curving concave bowed wraparound dished",
+    "flat": "flat planar level flatter even plain",
+    "solid": "solid closed filled full one-piece covered continuous unbroken",
+    "open": "open airy hollow see-through gapped skeletal perforated openwork",
+    "splayed": "splayed spread flared angled slanted flaring outward spread-out diverging",
+    "straight": "straight vertical upright parallel perpendicular straighter",
 }
+SYNONYMS = {word: tuple(others.split()) for word, others in _SYNONYMS.items()}
 
 # Never trained on: obedience in these words measures how well free wording works.
 HELD_OUT = {
@@ -44,7 +45,8 @@ HELD_OUT = {
 }
 
 STYLE_SYNONYMS = {
-    "four-leg": ("four", "4", "four regular", "four-legged"),
+    "four-leg": ("four", "four straight", "4", "4 straight", "four regular", "four-legged"),
+    "splayed": ("four splayed", "four angled", "4 splayed", "four slanted"),
     "three-leg": ("three", "3", "tripod", "three-legged"),
     "swivel": ("five-star swivel", "swivel", "star", "office", "wheeled", "rolling", "revolving", "five"),
     "sled": ("sled", "runner", "sleigh", "skid"),

@@ -21,6 +21,7 @@ from partlab.nets.ppcc import PartDiscriminators
 from partlab.shapes.frames import Frame
 from partlab.shapes.sampling import choose_rows, thin
 from partlab.stages.base import SHOWN_CASES, Stage
+from partlab.stages.losses import committed_loss, half_chamfer
 from partlab.views.pictures import completion_panel
 
 REPORTED = ("cd_l1_half", "cd_l2", "fscore_0.1", "fscore_0.01")
@@ -71,9 +72,7 @@ class AdaptiveStage(Stage):
         if network.reads_text:
             raise PartlabError(f"{type(network).__name__} needs prompts; train it under PromptedStage")
         if adversarial_weight and not network.reads_parts:
-            raise PartlabError(
-                f"{type(network).__name__} has no part features; set --model.adversarial_weight 0"
-            )
+            raise PartlabError(f"{type(network).__name__} has no part features; set --model.adversarial_weight 0")
         self.hold(network)
         self.scan_weight, self.adversarial_weight, self.segmented_share = (
             scan_weight,
@@ -82,9 +81,7 @@ class AdaptiveStage(Stage):
         )
         self.pipeline.dropped_share = dropped_share
         self.judges = (
-            PartDiscriminators(network.arguments["part_count"], network.dims.width)
-            if adversarial_weight
-            else None
+            PartDiscriminators(network.arguments["part_count"], network.dims.width) if adversarial_weight else None
         )
 
     @property
@@ -104,11 +101,7 @@ class AdaptiveStage(Stage):
 
     def _place(self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]) -> list[Placement]:
         alike = groupby(zip(cases, clouds, strict=True), lambda pair: (pair[0].up, pair[0].front))
-        return [
-            p
-            for pose, group in alike
-            for p in place(self.pipeline, [survey(cloud) for _, cloud in group], *pose)
-        ]
+        return [p for pose, group in alike for p in place(self.pipeline, [survey(cloud) for _, cloud in group], *pose)]
 
     def on_fit_start(self) -> None:
         """The segmenter is frozen, so the training scans are posed and labelled once."""
@@ -123,20 +116,20 @@ class AdaptiveStage(Stage):
             labels.append(self.pipeline.decompose(posed).to("cpu", torch.int8))
         self.data.posed = torch.cat(clouds), torch.cat(labels)
 
-    def _part_losses(self, prediction: Prediction, parts: Tensor, shares: Tensor) -> dict[str, Tensor]:
-        assert prediction.parts is not None
-        exists, terms = shares >= LEAST_SHARE, {}
-        for name, cloud in zip(("coarse_parts", "dense_parts"), prediction.parts.clouds, strict=True):
-            distances = (
-                ops.chamfer(cloud.flatten(0, 1), parts.flatten(0, 1), squared=False).view_as(exists) / 2
-            )
-            terms[name] = ops.masked_mean(distances, exists).mean()
+    def _part_losses(self, prediction: Prediction, batch: ScanBatch, frame: Frame) -> dict[str, Tensor]:
+        assert prediction.parts is not None and prediction.labels is not None
+        shares, glimpsed, truth = batch.shares, prediction.parts.glimpsed, frame.enter(batch.parts.flatten(1, 2))
+        exists, terms, truth = shares >= LEAST_SHARE, {}, truth.view_as(batch.parts).flatten(0, 1)
+        for name, clouds in zip(("coarse_parts", "dense_parts"), prediction.parts.clouds, strict=True):
+            distances = committed_loss(clouds.flatten(0, 1), truth, ~glimpsed.flatten())
+            terms[name] = ops.masked_mean(distances.view_as(exists), exists).mean()
+        # Unseen parts stay out of this term, which would blur them again.
+        both = prediction.points, frame.enter(batch.whole)
+        marks = (glimpsed.gather(1, labels.clamp(min=0)) for labels in (prediction.labels, batch.whole_labels))
+        directed = (ops.nearest_distances(*pair) * mark for pair, mark in zip((both, both[::-1]), marks, strict=True))
+        terms["whole"] = torch.stack([distances.mean() for distances in directed]).mean()
         existence = functional.binary_cross_entropy_with_logits(prediction.parts.existence, exists.float())
-        share = (
-            -(shares * exists * prediction.parts.share.masked_fill(~exists, -1e4).log_softmax(-1))
-            .sum(-1)
-            .mean()
-        )
+        share = -(shares * exists * prediction.parts.share.masked_fill(~exists, -1e4).log_softmax(-1)).sum(-1).mean()
         return terms | {"census": CENSUS_WEIGHT * (existence + share)}
 
     def losses(self, batch: ScanBatch) -> dict[str, Tensor]:
@@ -145,14 +138,12 @@ class AdaptiveStage(Stage):
             labels = torch.cat([self.pipeline.decompose(batch.partial[:segmented]), labels[segmented:]])
         seen, frame = self.pipeline.observe(batch.partial, labels=labels)
         seen.shares = batch.shares * (batch.shares >= LEAST_SHARE)
-        prediction, whole = self.network(seen), frame.enter(batch.whole)
-        terms = {"whole": ops.chamfer(prediction.points, whole, squared=False).mean() / 2}
-        for level, cloud in enumerate(prediction.coarser):
-            terms[f"coarse_{level}"] = ops.chamfer(cloud, whole, squared=False).mean() / 2
+        prediction = self.network(seen)
         if prediction.parts is not None:
-            terms |= self._part_losses(
-                prediction, frame.enter(batch.parts.flatten(1, 2)).view_as(batch.parts), batch.shares
-            )
+            terms = self._part_losses(prediction, batch, frame)
+        else:
+            levels = {"whole": prediction.points, **{f"coarse_{i}": c for i, c in enumerate(prediction.coarser)}}
+            terms = {name: half_chamfer(cloud, frame.enter(batch.whole)).mean() for name, cloud in levels.items()}
         if not len(batch.real):
             return terms
         real = self.pipeline.observe(batch.real, labels=batch.real_labels)[0]
@@ -160,18 +151,14 @@ class AdaptiveStage(Stage):
         terms["scan"] = self.scan_weight * scan_distance(real.points, adapted.points, batch.real_labels >= 0)
         if self.judges is not None and prediction.parts is not None and adapted.parts is not None:
             # One optimiser serves both sides, since each of the two terms reaches only its own.
-            judging, fooling = adversarial_losses(
-                self.judges, prediction.parts.features, adapted.parts.features
-            )
+            judging, fooling = adversarial_losses(self.judges, prediction.parts.features, adapted.parts.features)
             terms |= {
                 "discriminators": self.adversarial_weight * judging,
                 "generator": self.adversarial_weight * fooling,
             }
         return terms
 
-    def _complete(
-        self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]
-    ) -> list[dict[str, np.ndarray]]:
+    def _complete(self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]) -> list[dict[str, np.ndarray]]:
         """For each cloud the network's output and the two references, in the cloud's own frame."""
         placements = self._place(cases, clouds)
         prediction = self.pipeline(samples(self.pipeline, placements))
@@ -195,13 +182,10 @@ class AdaptiveStage(Stage):
         for case, answers in zip(cases, self._complete(cases, [case.points for case in cases]), strict=True):
             truth = case.points if case.complete is None else case.complete
             reference = batch_of_one(truth[choose_rows(len(truth), min(len(truth), POINTS))])
-            frame, row = Frame.cube(reference), {}
+            frame, row = Frame.cube(reference), dict[str, Tensor]()
             for prefix, answer in answers.items():
                 scores = cloud_scores(frame.enter(batch_of_one(answer)), frame.enter(reference), (0.1, 0.01))
-                row |= {
-                    prefix + name: scores[name] * (torch.nan if case.complete is None else 1)
-                    for name in REPORTED
-                }
+                row |= {prefix + name: scores[name] * (torch.nan if case.complete is None else 1) for name in REPORTED}
             rows.append(row)
         if not self.fitting:
             remaining = self._complete(cases, [case.points[~case.cut_out] for case in cases])
@@ -209,9 +193,9 @@ class AdaptiveStage(Stage):
                 frame = Frame.cube(batch_of_one(case.points))
                 removed = frame.enter(batch_of_one(case.points[case.cut_out]))
                 for prefix, answer in answers.items():
-                    row[f"{prefix}cut_out_l1"] = ops.nearest_distances(
-                        removed, frame.enter(batch_of_one(answer))
-                    ).mean(1)
+                    row[f"{prefix}cut_out_l1"] = ops.nearest_distances(removed, frame.enter(batch_of_one(answer))).mean(
+                        1
+                    )
         return torch.tensor([case.number for case in cases]), {
             name: torch.cat([row[name] for row in rows]) for name in rows[0]
         }

@@ -96,9 +96,7 @@ class Stage(LightningModule):
 
     def borrow(self, upstream: dict[str, Path], role: str, data: ShapeData) -> Pipeline:
         if role not in upstream:
-            raise PartlabError(
-                f"{type(self).__name__} needs upstream.{role}: name an experiment or a finished run"
-            )
+            raise PartlabError(f"{type(self).__name__} needs upstream.{role}: name an experiment or a finished run")
         pipeline = model_file.read(upstream[role])[0]
         if pipeline.category.part_names != data.category.part_names:
             raise PartlabError(
@@ -110,9 +108,7 @@ class Stage(LightningModule):
     def borrow_segmenter(self, upstream: dict[str, Path], data: ShapeData) -> Segmenter:
         segmenter = self.borrow(upstream, "segmenter", data).segmenter
         if segmenter is None:
-            raise PartlabError(
-                f"upstream.segmenter ({upstream['segmenter']}) holds no segmenter; name a segment run"
-            )
+            raise PartlabError(f"upstream.segmenter ({upstream['segmenter']}) holds no segmenter; name a segment run")
         return segmenter
 
     def trained(self) -> list[tuple[nn.Module, float]]:
@@ -142,9 +138,7 @@ class Stage(LightningModule):
         )
         total = self.trainer.estimated_stepping_batches
         if not 0 < total < float("inf"):
-            raise PartlabError(
-                "the learning rate needs an end: set --trainer.max_epochs or --trainer.max_steps"
-            )
+            raise PartlabError("the learning rate needs an end: set --trainer.max_epochs or --trainer.max_steps")
 
         def factor(step: int) -> float:
             decay = FINAL_RATE + (1 - FINAL_RATE) * (1 + cos(pi * min(step / total, 1))) / 2
@@ -161,16 +155,14 @@ class Stage(LightningModule):
     ) -> None:
         """Lightning refuses to clip for a fused optimiser, though bf16 has no gradient scale to get wrong."""
         if gradient_clip_val:
-            clip = (
-                nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else nn.utils.clip_grad_norm_
-            )
+            clip = nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else nn.utils.clip_grad_norm_
             clip(self.parameters(), gradient_clip_val)
 
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
         terms = self.losses(batch)
         loss = torch.stack(list(terms.values())).sum()
-        self.diverged |= ~loss.isfinite()
-        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:
+        self.diverged.logical_or_(~loss.isfinite())
+        if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
             self.check_finite()
             self.log("loss", loss, prog_bar=True, batch_size=1)
             self.log_dict({f"train/{name}": term for name, term in terms.items()}, batch_size=1)
@@ -198,9 +190,7 @@ class Stage(LightningModule):
     def _end_evaluation(self, prefix: str) -> None:
         self.columns = {name: torch.atleast_1d(column) for name, column in self.scores.compute().items()}
         self.scores.reset()
-        self.summary = self.summarise(
-            {name: column for name, column in self.columns.items() if name != "number"}
-        )
+        self.summary = self.summarise({name: column for name, column in self.columns.items() if name != "number"})
         for name, value in self.summary.items():
             self.log(f"{prefix}/{name}", value, prog_bar=name == self.MONITOR[0], sync_dist=True)
 
@@ -221,9 +211,7 @@ class Stage(LightningModule):
             {**record, "optimiser": self.optimiser_settings(), "validation": self.summary}
         )
 
-    def check_checkpoint(
-        self, path: Path, checkpoint: dict[str, Any], data: ShapeData, resuming: bool
-    ) -> None:
+    def check_checkpoint(self, path: Path, checkpoint: dict[str, Any], data: ShapeData, resuming: bool) -> None:
         """Refuse, by name, settings that the checkpoint's weights or optimiser would silently overrule."""
         saved, record = read_checkpoint(checkpoint)
         if record["stage"] != type(self).__name__:
@@ -263,8 +251,6 @@ class Stage(LightningModule):
 def read_checkpoint(checkpoint: dict[str, Any]) -> tuple[Pipeline, dict[str, Any]]:
     record, prefix = json.loads(checkpoint["partlab"]), "pipeline."
     weights = {
-        name.removeprefix(prefix): value
-        for name, value in checkpoint["state_dict"].items()
-        if name.startswith(prefix)
+        name.removeprefix(prefix): value for name, value in checkpoint["state_dict"].items() if name.startswith(prefix)
     }
     return Pipeline.build(record["blueprint"], weights), record

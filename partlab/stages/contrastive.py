@@ -53,9 +53,7 @@ class ContrastiveStage(WordedStage):
         self.check_text_width()
 
     def trained(self) -> list[tuple[nn.Module, float]]:
-        return super().trained() + (
-            [] if self.pipeline.text is None else [(self.pipeline.text, self.text_lr)]
-        )
+        return super().trained() + ([] if self.pipeline.text is None else [(self.pipeline.text, self.text_lr)])
 
     def optimiser_settings(self) -> dict[str, Any]:
         return {**super().optimiser_settings(), "text_lr": self.text_lr}
@@ -77,9 +75,7 @@ class ContrastiveStage(WordedStage):
             batch.wording.facts,
         )
         # Negatives span all processes.
-        phrases, parts, claims, facts = (
-            self.all_gather(x, sync_grads=x.requires_grad).flatten(0, -2) for x in own
-        )  # type: ignore[union-attr]
+        phrases, parts, claims, facts = (self.all_gather(x, sync_grads=x.requires_grad).flatten(0, -2) for x in own)  # type: ignore[union-attr]
         with torch.autocast(self.device.type, enabled=False):
             return {"info_nce": info_nce(phrases @ parts.T / self.temperature, fitting_pairs(claims, facts))}
 
@@ -108,17 +104,13 @@ class ContrastiveStage(WordedStage):
         self.columns = {"number": self.columns["number"], "retrieval_accuracy": found}
         return {
             "retrieval_accuracy": float(found.mean()),
-            "retrieval_accuracy_part_to_phrase": float(
-                fits.gather(0, similarity.argmax(0, keepdim=True)).mean()
-            ),
+            "retrieval_accuracy_part_to_phrase": float(fits.gather(0, similarity.argmax(0, keepdim=True)).mean()),
             "retrieval_chance": float(fits.mean()),
         }
 
     @torch.no_grad()
     def _embed_validation_parts(self) -> tuple[Tensor, Tensor]:
-        batches = [
-            self.transfer_batch_to_device(case.batch, self.device, 0) for case in self.data.val_dataloader()
-        ]
+        batches = [self.transfer_batch_to_device(case.batch, self.device, 0) for case in self.data.val_dataloader()]
         return torch.cat([self.embed_parts(batch) for batch in batches]).cpu(), torch.cat(
             [b.wording.part for b in batches]
         ).cpu()

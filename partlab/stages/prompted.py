@@ -1,5 +1,6 @@
 """Prompt-guided completion of missing parts, and the text-free baselines on the same benchmark."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -17,8 +18,10 @@ from partlab.metrics.obedience import obedience
 from partlab.nets import CompletionNetwork
 from partlab.shapes.attributes import measure
 from partlab.shapes.prompts import phrase
+from partlab.shapes.sampling import thin
 from partlab.shapes.vocabulary import HELD_OUT
 from partlab.stages.base import SHOWN_CASES
+from partlab.stages.losses import half_chamfer, matched_loss, transport_distance
 from partlab.stages.worded import WordedStage
 from partlab.views.pictures import completion_panel
 
@@ -37,6 +40,7 @@ class PromptedStage(WordedStage):
         target: Compare the new points with the missing ``part``, or, as PoinTr does, input and new points with the
             ``whole`` shape.
         obedience_weight: Weighs a hinge that pushes each named attribute past its word's threshold. 0 is the paper.
+        matching: Use optimal transport, which spreads points evenly, beside Chamfer. The paper does not.
     """
 
     MONITOR = ("part_cd_l2", "min")
@@ -48,14 +52,14 @@ class PromptedStage(WordedStage):
         pretrained: bool = True,
         target: Literal["part", "whole"] = "part",
         obedience_weight: float = 0.02,
+        matching: bool = True,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         if network.reads_parts:
-            raise PartlabError(
-                f"{type(network).__name__} completes whole objects; train it under AdaptiveStage"
-            )
+            raise PartlabError(f"{type(network).__name__} completes whole objects; train it under AdaptiveStage")
         self.hold(network)
+        self.matching = matching
         self.pretrained, self.target = pretrained and network.reads_text, target
         self.obedience_weight = obedience_weight if network.reads_text else 0.0
 
@@ -102,19 +106,17 @@ class PromptedStage(WordedStage):
         prediction = self.pipeline.network(seen)
         weights = torch.where(batch.wording.truthful | (self.pipeline.text is None), 1, CONTRARY_WEIGHT)
 
-        def distance(cloud: Tensor) -> Tensor:
+        def distance(cloud: Tensor, compare: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
             cloud = frame.leave(cloud)
             if self.target == "whole":
-                given = batch.partial[:, :: max(batch.partial.shape[1] // cloud.shape[1], 1)]
-                return ops.chamfer(torch.cat([cloud, given], 1), batch.whole, squared=False).mean() / 2
-            return (weights * ops.chamfer(cloud, batch.missing, squared=False)).mean() / 2
+                return half_chamfer(torch.cat([cloud, thin(batch.partial, cloud.shape[1])], 1), batch.whole).mean()
+            return (weights * compare(cloud, batch.missing)).mean()
 
-        terms = {"dense": distance(prediction.points)}
-        terms |= {f"coarse_{level}": distance(cloud) for level, cloud in enumerate(prediction.coarser)}
+        coarse, dense = (transport_distance, matched_loss) if self.matching else (half_chamfer, half_chamfer)
+        terms = {"dense": distance(prediction.points, dense)}
+        terms |= {f"coarse_{level}": distance(cloud, coarse) for level, cloud in enumerate(prediction.coarser)}
         if self.obedience_weight:
-            terms["obedience"] = self.obedience_weight * self.disobedience(
-                frame.leave(prediction.points), batch
-            )
+            terms["obedience"] = self.obedience_weight * self.disobedience(frame.leave(prediction.points), batch)
         return terms
 
     def score(self, case: PartCase) -> tuple[Tensor, dict[str, Tensor]]:
@@ -130,9 +132,7 @@ class PromptedStage(WordedStage):
                 for i in chunks
             ]
             clouds = zip(rows.tolist(), torch.cat(found).cpu().numpy(), strict=True)
-            return torch.from_numpy(np.stack([placements[row].leave(cloud) for row, cloud in clouds])).to(
-                placed
-            )
+            return torch.from_numpy(np.stack([placements[row].leave(cloud) for row, cloud in clouds])).to(placed)
 
         def compare(
             name: str, prediction: Tensor, truth: Tensor, names: tuple[str, ...] = REPORTED
@@ -148,9 +148,7 @@ class PromptedStage(WordedStage):
         for row in range(min(len(placed), SHOWN_CASES - len(self.panels))):
             clouds = batch.partial[row].cpu().numpy(), generated[row].cpu().numpy()
             self.panels.append(completion_panel(*clouds, int(batch.wording.part[row]), prompts[row]))
-        scores = compare("part", generated, batch.missing) | compare(
-            "whole", with_input(generated), batch.whole
-        )
+        scores = compare("part", generated, batch.missing) | compare("whole", with_input(generated), batch.whole)
         if self.fitting:
             return case.number, scores
         headline, mirrored = ("cd_l2", "fscore_0.01"), batch.partial * batch.partial.new_tensor([-1, 1, 1])
@@ -171,9 +169,7 @@ class PromptedStage(WordedStage):
                 seeds,
             )
             tables = (*obedience(*asking), obedience(*asking, reword=HELD_OUT.__getitem__)[0])
-            for name, table in zip(
-                ("obedience", "obedience_shuffled", "obedience_held_out"), tables, strict=True
-            ):
+            for name, table in zip(("obedience", "obedience_shuffled", "obedience_held_out"), tables, strict=True):
                 scores |= {f"{name}/{pair}": column for pair, column in table.items()}
         return case.number, scores
 

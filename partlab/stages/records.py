@@ -39,20 +39,14 @@ class SafeCheckpoints(TorchCheckpointIO):
         except (OSError, RuntimeError) as error:
             raise PartlabError(f"{path}: cannot be written ({error}); free some space and resume") from error
 
-    def load_checkpoint(
-        self, path: Any, map_location: Any = None, weights_only: Any = None
-    ) -> dict[str, Any]:
+    def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: Any = None) -> dict[str, Any]:
         if not Path(path).is_file():
-            raise PartlabError(
-                f"--ckpt_path {path}: no such file; give a run's checkpoints/best.ckpt or last.ckpt"
-            )
+            raise PartlabError(f"--ckpt_path {path}: no such file; give a run's checkpoints/best.ckpt or last.ckpt")
         try:
             checkpoint = torch.load(path, map_location="cpu", weights_only=True)
             found = read_checkpoint(checkpoint)[1]["format"]
         except Exception as error:
-            raise PartlabError(
-                f"{path}: not a partlab checkpoint, or damaged; use the run's other one"
-            ) from error
+            raise PartlabError(f"{path}: not a partlab checkpoint, or damaged; use the run's other one") from error
         model_file.check_format(path, found, CHECKPOINT_FORMAT)
         return checkpoint
 
@@ -86,9 +80,7 @@ def loggers(folder: Path, job: str, use_wandb: bool) -> list[Logger]:
     os.environ.setdefault("WANDB_SILENT", "true")
     import wandb
 
-    mode = os.environ.get("WANDB_MODE") or (
-        "online" if wandb.login(prompt=False, verify=False) else "offline"
-    )
+    mode = os.environ.get("WANDB_MODE") or ("online" if wandb.login(prompt=False, verify=False) else "offline")
     project, name = os.environ.get("WANDB_PROJECT", "partlab"), f"{folder.parent.name}/{folder.name}"
     return [csv_logger, _ForgivingWandb(name, folder, project=project, job_type=job, mode=mode)]
 
@@ -115,6 +107,10 @@ def checkpoints(folder: Path, stage: Stage) -> list[Callback]:
         ModelCheckpoint(filename="best", monitor=f"val/{metric}", mode=mode, **shared),
         ModelCheckpoint(filename="last", save_on_exception=True, **shared),
     ]
+
+
+def _subject(results: dict[str, Any]) -> str:
+    return digest([results.get(key) for key in ("fingerprint", "protocol", "checkpoint")])[:8]
 
 
 class RunRecord(Callback):
@@ -144,19 +140,14 @@ class RunRecord(Callback):
             if isinstance(logger, WandbLogger):
                 import wandb
 
-                clouds = [
-                    wandb.Object3D(np.hstack([p.points, p.colours]), caption=p.title)
-                    for p in stage.panels[:3]
-                ]
+                clouds = [wandb.Object3D(np.hstack([p.points, p.colours]), caption=p.title) for p in stage.panels[:3]]
                 logger.log_metrics({"samples": clouds}, trainer.global_step)  # type: ignore[dict-item]
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         assert isinstance(pl_module, Stage)
         if not pl_module.fitting:
             self._write_results(trainer, pl_module, "val")
-        elif (
-            due := SAMPLE_LOGS * trainer.global_step // trainer.estimated_stepping_batches
-        ) > self.logged_samples:
+        elif (due := SAMPLE_LOGS * trainer.global_step // trainer.estimated_stepping_batches) > self.logged_samples:
             self.logged_samples = int(due)
             self._show(trainer, pl_module)
 
@@ -181,18 +172,14 @@ class RunRecord(Callback):
         scores = {name: column.tolist() for name, column in stage.columns.items() if name != "number"}
         # The apostrophe keeps a spreadsheet from running a file name as a formula.
         cases = [f"'{names[n]}" if names[n].startswith(("=", "+", "-", "@")) else names[n] for n in numbers]
-        rows = (
-            [case, *(f"{value:.7g}" for value in row)]
-            for case, *row in zip(cases, *scores.values(), strict=True)
-        )
+        rows = ([case, *(f"{value:.7g}" for value in row)] for case, *row in zip(cases, *scores.values(), strict=True))
         csv.writer(table, lineterminator="\n").writerows([["case", *scores], *rows])
         paths = [self.folder / name for name in RESULT_FILES[split]]
-        if paths[0].exists() and (earlier := json.loads(paths[0].read_bytes())):
-            # Scores on other data or under another protocol are kept, not replaced.
-            if any(earlier.get(key) != results[key] for key in ("fingerprint", "protocol")):
-                tag = digest(earlier.get("fingerprint"), earlier.get("protocol"))[:8]
-                for path in filter(Path.exists, paths):
-                    path.replace(path.with_stem(f"{path.stem}_{tag}"))
+        earlier = json.loads(paths[0].read_bytes()) if paths[0].exists() else results
+        # Scores on other data, or of another checkpoint, are kept and not replaced.
+        if (tag := _subject(earlier)) != _subject(results):
+            for path in filter(Path.exists, paths):
+                path.replace(path.with_stem(f"{path.stem}_{tag}"))
         write_text(paths[1], table.getvalue())
         write_text(paths[0], json.dumps(results, indent=2))
         self._show(trainer, stage)

@@ -91,9 +91,7 @@ class SegmentationStage(Stage):
     def score(self, case: SegmentCase) -> tuple[Tensor, dict[str, Tensor]]:
         scan, symmetry = case.scanned, self.pipeline.category.symmetry
         heading, verdict = self.segmenter.find_pose(scan.points)
-        error = (
-            _wrapped(heading - scan.heading, tau / symmetry).abs() if symmetry else torch.zeros_like(heading)
-        )
+        error = _wrapped(heading - scan.heading, tau / symmetry).abs() if symmetry else torch.zeros_like(heading)
         scores = self._overlap("scan_", turn(scan.points, -heading), scan.labels)
         scores |= self._overlap("", case.complete.points, case.complete.labels)
         scores |= {"heading_within_15": error <= HEADING_TOLERANCE, "heading_error_degrees": error * 180 / pi}

@@ -61,10 +61,8 @@ def draw_sheet(
         axes = figure.add_axes((column / columns, (rows - 1 - row) / rows, 1 / columns, 0.89 / rows))
         size = np.clip(2200 / len(shown), 0.4, 1.6) * inches
         colours = panel.colours[shown] / 255 * (0.55 + 0.45 * nearness)
-        axes.scatter(view[shown, 0], view[shown, 1], size, colours, linewidths=0)
-        axes.set(
-            xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half), aspect=1
-        )
+        axes.scatter(view[shown, 0], view[shown, 1], s=size, c=colours, linewidths=0)
+        axes.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half), aspect=1)
         axes.set_title(panel.title, fontsize=9, pad=1, parse_math=False)
         axes.axis("off")
     save_figure(figure, path)
@@ -85,26 +83,20 @@ def draw_completions(subject: Subject, answers: Sequence[Completion], path: Path
         rows = np.flatnonzero(~answer.generated & (answer.labels >= 0))
         given = subject.placement.enter(answer.points[rows[choose_rows(len(rows), min(len(rows), 4096))]])
         new = subject.placement.enter(answer.points[answer.generated])
-        panels.append(
-            completion_panel(given, new, answer.labels[answer.generated], answer.prompt or "completed")
-        )
+        panels.append(completion_panel(given, new, answer.labels[answer.generated], answer.prompt or "completed"))
     draw_sheet(panels, path, same_scale=True, inches=3)
 
 
-def draw_embeddings(
-    spaces: dict[str, np.ndarray], labels: np.ndarray, names: Sequence[str], path: str | Path
-) -> None:
+def draw_embeddings(spaces: dict[str, np.ndarray], labels: np.ndarray, names: Sequence[str], path: str | Path) -> None:
     """Save one t-SNE plot for each titled (N, D) set of part embeddings."""
     from sklearn.manifold import TSNE
 
     figure = Figure(figsize=(4.5 * len(spaces), 4.5), layout="tight")
     for index, (title, embeddings) in enumerate(spaces.items()):
-        flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(
-            embeddings
-        )
+        flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(embeddings)
         axes = figure.add_subplot(1, len(spaces), index + 1, title=title, xticks=[], yticks=[])
         for part, name in enumerate(names):
-            axes.scatter(*flat[labels == part].T, 8, color=PALETTE[part % len(PALETTE)] / 255, label=name)
+            axes.scatter(*flat[labels == part].T, s=8, color=PALETTE[part % len(PALETTE)] / 255, label=name)
     axes.legend()
     save_figure(figure, path)
 

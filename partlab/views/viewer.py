@@ -29,9 +29,7 @@ Loader = Callable[[], Cloud]
 class Tab:
     """One visitor's controls and scene."""
 
-    def __init__(
-        self, client: viser.ClientHandle, model: Model, clouds: dict[str, Loader], options: Options
-    ) -> None:
+    def __init__(self, client: viser.ClientHandle, model: Model, clouds: dict[str, Loader], options: Options) -> None:
         self.client, self.model, self.clouds, self.options = client, model, dict(clouds), options
         self.name, self.cloud = "", Cloud(np.empty((0, 3)))
         self.subject: Subject | None = None
@@ -51,11 +49,7 @@ class Tab:
         self.up = gui.add_dropdown("Up", list(dict.fromkeys([self.options.up, "auto", "y", "z"])))
         self.removed = gui.add_dropdown("Remove", [NONE, *self.model.part_names])
         book = self.model.phrasebook
-        phrases = (
-            [text for part in range(len(self.model.part_names)) for text in book.phrases(part)]
-            if book
-            else []
-        )
+        phrases = [text for part in range(len(self.model.part_names)) for text in book.phrases(part)] if book else []
         self.suggested = gui.add_dropdown("Suggestions", [NONE, *dict.fromkeys(phrases)], visible=bool(book))
         self.prompt = gui.add_text("Prompt", "", visible=bool(book))
         complete = gui.add_button("Complete", visible=self.model.completes)
@@ -102,9 +96,7 @@ class Tab:
             raise PartlabError(f"{self.name}: {subject}")
         self.subject = subject
         self.draw()
-        self.say(
-            f"{self.name}: {len(self.cloud.points):,} points, {subject.placement.up} up", *subject.doubts
-        )
+        self.say(f"{self.name}: {len(self.cloud.points):,} points, {subject.placement.up} up", *subject.doubts)
 
     def receive(self) -> None:
         name = Path(self.upload.value.name).name
@@ -185,9 +177,7 @@ class Tab:
                     wxyz=three_quarters,
                     position=position,
                 ),
-                scene.add_label(
-                    f"/title{slot}", title, position=(position[0], 0.55, 0.0), anchor="bottom-center"
-                ),
+                scene.add_label(f"/title{slot}", title, position=(position[0], 0.55, 0.0), anchor="bottom-center"),
             ]
         self.client.camera.position = (0.0, 0.5 + 0.1 * len(shown), 1.6 + 0.9 * len(shown))
         self.client.camera.look_at, self.client.camera.fov = (0.0, 0.0, 0.0), 0.7
@@ -202,10 +192,7 @@ def serve(model: Model, files: Sequence[Path], options: Options, host: str, port
     """Start the page. Visitors can open only ``files``, generated examples and their own uploads."""
     clouds: dict[str, Loader] = {path.name: partial(read_cloud, path) for path in files}
     if model.category in furniture.DESIGNERS:
-        clouds |= {
-            f"generated {model.category} {n + 1}": partial(_example, model.category, n)
-            for n in range(EXAMPLES)
-        }
+        clouds |= {f"generated {model.category} {n + 1}": partial(_example, model.category, n) for n in range(EXAMPLES)}
     server = viser.ViserServer(host, port, label="partlab", verbose=False)
     server.gui.configure_theme(control_layout="fixed", show_logo=False, show_share_button=False)
     server.scene.set_up_direction("+y")

@@ -20,7 +20,7 @@ def find_reader(folder: Path, category: Category, scans: bool) -> Reader:
     option = "--data.scans" if scans else "--data.source"
     if not folder.is_dir():
         raise PartlabError(f"{option} {folder}: no such folder; give a data set's folder, or builtin")
-    layouts = (*_SCANS, *_SHAPES, Folder) if scans else (*_SHAPES, Folder)
+    layouts: tuple[type[Reader], ...] = (*_SCANS, *_SHAPES, Folder) if scans else (*_SHAPES, Folder)
     for layout in layouts:
         if reader := layout.find(folder, category):
             return reader

@@ -66,8 +66,6 @@ class Folder(Reader):
     def entries(self, split: str) -> Iterator[Entry]:
         def read(path: Path, complete: Path | None) -> Shape:
             cloud = read_cloud(path)
-            return Shape(
-                path.stem, cloud.points, cloud.labels, complete=read_points(complete) if complete else None
-            )
+            return Shape(path.stem, cloud.points, cloud.labels, complete=read_points(complete) if complete else None)
 
         return (Entry(str(path), partial(read, path, complete)) for path, complete in self._pairs(split))

@@ -17,13 +17,13 @@ from partlab.shapes.categories import Category
 from partlab.shapes.shape import SPLITS, UNLABELLED, Shape
 
 # For each part, the level-1 labels of sem_seg_h5 and the node names of data_v0.
-LEVEL_1 = {
+LEVEL_1: dict[str, dict[str, tuple[int, ...]]] = {
     "chair": {"back": (1, 2), "armrest": (3,), "leg": (4,), "seat": (5,)},
     "table": {"top": (2, 4, 6, 9), "leg": (3, 5, 7, 10)},
     "lamp": {"head": (1, 6, 10, 13, 17), "post": (2, 3, 5, 8, 9, 12, 15), "base": (4, 7, 11, 14, 16)},
     "bed": {"sleep_area": (1,), "frame": (2,), "ladder": (3,)},
 }
-NODES = {
+NODES: dict[str, dict[str, tuple[str, ...]]] = {
     "chair": {
         "back": ("chair_head", "chair_back"),
         "armrest": ("chair_arm",),
@@ -133,12 +133,10 @@ class PartNetV0(_PartNet):
     @cached_property
     def _splits(self) -> dict[Path, str]:
         """Split by model, since one model can have several annotations."""
-        official = {}
+        official: dict[str, str] = {}
         for split in SPLITS:
             listing = (
-                self.root.parent
-                / "stats/train_val_test_split"
-                / f"{self.category.name.capitalize()}.{split}.json"
+                self.root.parent / "stats/train_val_test_split" / f"{self.category.name.capitalize()}.{split}.json"
             )
             if listing.exists():
                 official |= {record["model_id"]: split for record in json.loads(listing.read_bytes())}
@@ -156,22 +154,17 @@ class PartNetV0(_PartNet):
         return [folder for folder, assigned in self._splits.items() if assigned == split]
 
     def files(self, split: str) -> list[Path]:
-        return [
-            path
-            for f in self._folders(split)
-            for path in (f / "result.json", *sorted(f.glob("point_sample/*")))
-        ]
+        return [path for f in self._folders(split) for path in (f / "result.json", *sorted(f.glob("point_sample/*")))]
 
     def entries(self, split: str) -> Iterator[Entry]:
         return (Entry(str(folder), partial(self._read, folder)) for folder in self._folders(split))
 
     def _read(self, folder: Path) -> Shape:
         owners = {node: part for part, nodes in NODES[self.category.name].items() for node in nodes}
-        parts, inside = {}, {name: [] for name in self.category.part_names}  # type: ignore[var-annotated]
+        parts = {}
+        inside: dict[str, list[str]] = {name: [] for name in self.category.part_names}
         for node, path in _walk(json.loads((folder / "result.json").read_bytes())[0]):
-            owner = next(
-                (owners.get(name) for name in path if name in owners or name in LEFTOVER_NODES), None
-            )
+            owner = next((owners.get(name) for name in path if name in owners or name in LEFTOVER_NODES), None)
             if owner:
                 parts[node] = self.category.find_part(owner)
                 inside[owner].append(path[-1])
@@ -184,6 +177,4 @@ class PartNetV0(_PartNet):
         raw = np.loadtxt(text.with_name("label-10000.txt"), int)
         if len(raw) != len(points):
             raise ValueError(f"{len(points)} points but {len(raw)} labels")
-        return Shape(
-            folder.name, points, _relabel(points, raw, parts), {p: s for p, s in styles.items() if s}
-        )
+        return Shape(folder.name, points, _relabel(points, raw, parts), {p: s for p, s in styles.items() if s})

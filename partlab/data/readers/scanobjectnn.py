@@ -49,9 +49,8 @@ class ScanObjectNNH5(Reader):
 
         for path in self.files(split):
             with h5py.File(path) as file:
-                for row in np.flatnonzero(
-                    file["label"][:].ravel() == CLASSES.index(_their_name(self.category))
-                ):
+                number = CLASSES.index(_their_name(self.category))
+                for row in np.flatnonzero(file["label"][:].ravel() == number).tolist():
                     name = f"{path.stem}-{row}"
                     if split in ("test", carved_split(name)):
                         yield Entry(f"{path}, row {row}", partial(read, file, row, name))
@@ -67,9 +66,7 @@ class ScanObjectNNRaw(Reader):
         return cls(root, category) if any(root.glob("*.bin")) else None
 
     def files(self, split: str) -> list[Path]:
-        objects = (
-            path for path in sorted(self.root.glob("*.bin")) if not path.stem.endswith(("_indices", "_part"))
-        )
+        objects = (path for path in sorted(self.root.glob("*.bin")) if not path.stem.endswith(("_indices", "_part")))
         return [path for path in objects if hashed_split(path.stem.rpartition("_")[0]) == split]
 
     def entries(self, split: str) -> Iterator[Entry]:

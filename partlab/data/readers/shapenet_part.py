@@ -35,9 +35,7 @@ class _ShapeNetPart(Reader):
     def __init__(self, root: Path, category: Category) -> None:
         super().__init__(root, category)
         if category.name not in CLASSES:
-            raise PartlabError(
-                f"{root}: ShapeNetPart is read for {', '.join(CLASSES)}, not for {category.name}"
-            )
+            raise PartlabError(f"{root}: ShapeNetPart is read for {', '.join(CLASSES)}, not for {category.name}")
         self.kind = CLASSES[category.name]
 
     def _shape(self, name: str, points: np.ndarray, labels: np.ndarray, first: int) -> Shape:
@@ -95,5 +93,5 @@ class ShapeNetPartH5(_ShapeNetPart):
 
         for path in self.files(split):
             with h5py.File(path) as file:
-                for row in np.flatnonzero(file["label"][:].ravel() == self.kind.number):
+                for row in np.flatnonzero(file["label"][:].ravel() == self.kind.number).tolist():
                     yield Entry(f"{path}, row {row}", partial(read, file, row, f"{path.stem}-{row}"))

@@ -11,9 +11,7 @@ def _four_legs(dice: Dice, x: float, z: float, height: float, spread: float) -> 
     x, z = x * inset - radius, z * inset - radius
     square = 12 if dice.chance(0.45) else 2
     turned = square == 2 and dice.chance(0.2)
-    radii = radius * (
-        np.array([1, 1, 0.7, 1.3, 1.1, 0.8, 0.6, 0.8]) if turned else np.array([1, dice(0.55, 1)])
-    )
+    radii = radius * (np.array([1, 1, 0.7, 1.3, 1.1, 0.8, 0.6, 0.8]) if turned else np.array([1, dice(0.55, 1)]))
 
     def on_leg(sign: int, level: float) -> tuple[float, float, float]:
         return x + spread * height * (1 - level), height * level, sign * (z + spread * height * (1 - level))
@@ -35,7 +33,7 @@ def _swivel(dice: Dice, reach: float, height: float) -> list[Surface]:
     caster = tube([(-0.02, wheel, reach), (0.02, wheel, reach)], wheel)
     column = dice(0.018, 0.032)
     return [
-        *around(5 if dice.chance(0.85) else 4, spoke, caster, start=dice(0, 6.3) * dice.chance(0.5)),
+        *around(5 if dice.chance(0.9) else 4, spoke, caster, start=dice(0, 6.3) * dice.chance(0.3)),
         tube([(0, hub - 0.03, 0), (0, height, 0)], [column * 1.2, column * 1.2, column * 0.8, column * 0.8]),
         slab((0, height - 0.015, 0), (dice(0.08, 0.2), 0.03, dice(0.08, 0.22))),
     ]
@@ -54,12 +52,10 @@ def base(dice: Dice, style: str, x: float, z: float, height: float) -> Piece:
         case "four-leg":
             return Piece(style, _four_legs(dice, x, z, height, 0))
         case "splayed":
-            return Piece("four-leg", _four_legs(dice, x, z, height, dice(0.1, 0.3)))
+            return Piece(style, _four_legs(dice, x, z, height, dice(0.14, 0.3)))
         case "three-leg":
             reach = min(x, z)
-            leg = tube(
-                [(0, height, reach * dice(0.2, 0.7)), (0, 0, reach * dice(0.9, 1.3))], [radius * 1.5, radius]
-            )
+            leg = tube([(0, height, reach * dice(0.2, 0.7)), (0, 0, reach * dice(0.9, 1.3))], [radius * 1.5, radius])
             return Piece(style, around(3, leg))
         case "swivel":
             return Piece(style, _swivel(dice, min(x, z) * dice(1.1, 1.45), height))
@@ -79,9 +75,7 @@ def base(dice: Dice, style: str, x: float, z: float, height: float) -> Piece:
             ]
             return Piece(style, paired(tube(rounded(side, 0.1), radius)))
         case "crossed":
-            bars = [
-                tube([(x, height, sign * z * 0.9), (x, 0, -sign * z)], radius * 1.2, 8) for sign in (1, -1)
-            ]
+            bars = [tube([(x, height, sign * z * 0.9), (x, 0, -sign * z)], radius * 1.2, 8) for sign in (1, -1)]
             return Piece(style, [*paired(*bars), tube([(x, height / 2, 0), (-x, height / 2, 0)], radius)])
         case _:
             panel = slab((x - radius, height / 2, 0), (radius * 2.2, height, 2 * z * dice(0.75, 1)))

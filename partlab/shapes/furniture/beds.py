@@ -9,14 +9,10 @@ def _bedding(dice: Dice, style: str, width: float, length: float, level: float) 
     height = dice(0.12, 0.3)
     layers = [slab((0, level + height / 2, 0), (width, height, length), dice(8, 25), dice(0.2, 0.7))]
     if style == "layered":
-        layers.append(
-            slab((0, level + height * 1.3, 0), (width * 0.98, height * 0.6, length * 0.98), 12, 0.8)
-        )
+        layers.append(slab((0, level + height * 1.3, 0), (width * 0.98, height * 0.6, length * 0.98), 12, 0.8))
         height *= 1.6
     if style == "covered":
-        layers.append(
-            slab((0, level + height * 0.6, length * 0.16), (width * 1.06, height, length * 0.7), 10, 0.7)
-        )
+        layers.append(slab((0, level + height * 0.6, length * 0.16), (width * 1.06, height, length * 0.7), 10, 0.7))
     if style != "bare":
         across = [0.0] if width < 1.25 else [-width / 4, width / 4]
         size = (min(0.65, width * 0.7), 0.13, 0.38)
@@ -29,9 +25,7 @@ def _bedding(dice: Dice, style: str, width: float, length: float, level: float) 
 def _end(dice: Dice, style: str, width: float, low: float, high: float, z: float) -> list[Surface]:
     if style in ("slatted", "bunk", "four-poster"):
         x = width / 2
-        rail = rounded(
-            [(-x, high, z), (0, high + dice(0, 0.2) * (style == "slatted"), z), (x, high, z)], 0.25
-        )
+        rail = rounded([(-x, high, z), (0, high + dice(0, 0.2) * (style == "slatted"), z), (x, high, z)], 0.25)
         return [
             tube(rail, 0.022),
             *(tube([(at, low, z), (at, high, z)], 0.012) for at in np.linspace(-x, x, 9)),
@@ -68,9 +62,7 @@ def bed(dice: Dice) -> Design:
     if style == "bunk":
         side, at, lean = 1 if dice.chance(0.5) else -1, dice(-0.2, 0.7), dice(0.1, 0.45) * dice.chance(0.5)
         rails = [
-            np.linspace(
-                (side * (x + 0.04 + lean), 0, at + e), (side * (x + 0.04), levels[1] + 0.2, at + e), 7
-            )
+            np.linspace((side * (x + 0.04 + lean), 0, at + e), (side * (x + 0.04), levels[1] + 0.2, at + e), 7)
             for e in (-0.2, 0.2)
         ]
         rungs = [tube(ends, 0.02) for ends in np.stack(rails, 1)[1:-1]]

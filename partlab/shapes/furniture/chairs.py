@@ -55,9 +55,7 @@ def _flat_back(dice: Dice, style: str, width: float, height: float) -> list[Surf
             ]
         case "round":
             gap = height * dice(0.08, 0.3)
-            pad = board(
-                (0, (height + gap) / 2, 0), (width, height - gap, dice(0.02, 0.07)), dice(2, 3.5), 0.7
-            )
+            pad = board((0, (height + gap) / 2, 0), (width, height - gap, dice(0.02, 0.07)), dice(2, 3.5), 0.7)
             return [pad, board((0, gap * 0.8, -0.015), (dice(0.04, 0.1), gap * 2.2, 0.02))]
         case "cushioned":
             return [board((0, height / 2, 0), (width, height, dice(0.06, 0.16)), dice(4, 12), dice(0.4, 0.9))]
@@ -98,9 +96,7 @@ def _armrests(dice: Dice, style: str, x: float, z: float, seat: float) -> Piece:
                 )
             ]
         case "t-shaped":
-            stem = tube(
-                rounded([(x - 0.06, seat - 0.04, 0), (x + 0.02, seat - 0.04, 0), (x + 0.02, top, 0)]), radius
-            )
+            stem = tube(rounded([(x - 0.06, seat - 0.04, 0), (x + 0.02, seat - 0.04, 0), (x + 0.02, top, 0)]), radius)
             pieces = [stem, slab((x + 0.02, top, 0), (*pad_size[:2], z * dice(0.9, 1.4)), 5, 0.6)]
         case "post":
             stem = tube([(x, seat - 0.02, front - 0.03), (x, top, front - 0.03)], radius, 12)
@@ -119,9 +115,7 @@ def chair(dice: Dice) -> Design:
         four_leg=5, splayed=2.5, swivel=3.5, sled=1.5, cantilever=1.5, pedestal=1.5, crossed=0.5, panel=0.6
     )
     back = dice.style(solid=3, cushioned=2, slatted=2, ladder=2, round=1.5, banded=1.5, crossed=0.6)
-    arms = dice.style(
-        loop=2, sloping=1.5, t_shaped=3 if legs == "swivel" else 0.5, post=2, panel=0.7, cushioned=0.7
-    )
+    arms = dice.style(loop=2, sloping=1.5, t_shaped=3 if legs == "swivel" else 0.5, post=2, panel=0.7, cushioned=0.7)
     armed = dice.chance(0.65 if legs == "swivel" else 0.35)
     if dice.chance(0.1):
         # A lounge chair: a deep block on stubby legs.
@@ -130,9 +124,7 @@ def chair(dice: Dice) -> Design:
     seat = _seat(dice, width, depth, top, thickness)
     within = 0.78 if seat.style == "round" else 0.96
     design = {"seat": seat, "leg": base(dice, legs, width / 2 * within, depth / 2 * within, top - thickness)}
-    design["back"] = _back(
-        dice, back, width * (within + 0.04), (0, top - min(thickness, 0.03), -depth / 2 * within)
-    )
+    design["back"] = _back(dice, back, width * (within + 0.04), (0, top - min(thickness, 0.03), -depth / 2 * within))
     if armed:
         design["armrest"] = _armrests(dice, arms, width / 2, depth / 2, top)
     return design

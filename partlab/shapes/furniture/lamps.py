@@ -16,9 +16,7 @@ def _head(dice: Dice, radius: float) -> tuple[Piece, float]:
         "bell": 0.35 + 0.65 * (1 - t) ** 2,
         "bowl": 0.15 + 0.85 * np.sqrt(t),
     }.get(style, np.ones_like(t))
-    height = {"globe": 2 * radius, "dome": radius * dice(0.6, 1.1), "bowl": radius * dice(0.5, 1)}.get(
-        style, height
-    )
+    height = {"globe": 2 * radius, "dome": radius * dice(0.6, 1.1), "bowl": radius * dice(0.5, 1)}.get(style, height)
     return Piece(style, [lathe(radius * radii, height * t, 20 if style == "square" else 2)]), height
 
 
@@ -50,9 +48,7 @@ def lamp(dice: Dice) -> Design:
         case "turned":
             post = [lathe(rod * (1.8 + np.sin(t * np.pi * dice.count(4, 7))), start + length * t)]
         case "vase":
-            post = [
-                lathe(rod + radius * dice(0.3, 0.6) * np.sin(np.pi * t ** dice(0.6, 1.3)), start + length * t)
-            ]
+            post = [lathe(rod + radius * dice(0.3, 0.6) * np.sin(np.pi * t ** dice(0.6, 1.3)), start + length * t)]
         case "twin":
             post = around(
                 2,

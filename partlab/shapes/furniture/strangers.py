@@ -29,8 +29,6 @@ def _room(dice: Dice) -> list[Surface]:
 def stranger(category: str, number: int, points: int) -> Shape:
     """An unlabelled shape that is no ``category``; every fourth is a room."""
     dice = Dice(np.random.default_rng(number))
-    others = [
-        name for name in DESIGNERS if name != category and not any({name, category} <= s for s in LOOK_ALIKES)
-    ]
+    others = [name for name in DESIGNERS if name != category and not any({name, category} <= s for s in LOOK_ALIKES)]
     surfaces = _surfaces(str(dice.rng.choice(others)), dice) if number % 4 else _room(dice)
     return Shape(f"stranger-{number}", to_unit_sphere(sample([surfaces], points, dice.rng)[0]))

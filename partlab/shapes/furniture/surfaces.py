@@ -67,9 +67,7 @@ def slab(centre: ArrayLike, size: Sequence[float], squareness: float = 30, softn
 
 def board(centre: ArrayLike, size: Sequence[float], squareness: float = 30, softness: float = 0) -> Surface:
     """A slab stood up to face z."""
-    return slab((0, 0, 0), (size[0], size[2], size[1]), squareness, softness)[..., [0, 2, 1]] + np.asarray(
-        centre
-    )
+    return slab((0, 0, 0), (size[0], size[2], size[1]), squareness, softness)[..., [0, 2, 1]] + np.asarray(centre)
 
 
 def tube(path: ArrayLike, radius: ArrayLike, squareness: float = 2) -> Surface:
@@ -114,9 +112,7 @@ def around(count: int, *surfaces: Surface, start: float = 0) -> list[Surface]:
     return [surface @ turn for surface in surfaces for turn in turns]
 
 
-def sample(
-    groups: Sequence[Sequence[Surface]], count: int, rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
+def sample(groups: Sequence[Sequence[Surface]], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """``count`` points, uniform by area and in random order, and the group of each."""
     triangles, owners = [], []
     for group, surfaces in enumerate(groups):

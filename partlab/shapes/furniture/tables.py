@@ -20,10 +20,7 @@ def table(dice: Dice) -> Design:
     within = dice(0.6, 0.7) if style == "round" else dice(0.72, 0.97)
     x, z = width / 2 * within, depth / 2 * within
     if style == "slatted":
-        top = [
-            slab((0, height + thickness / 2, depth * at / 7), (width, thickness, depth / 9))
-            for at in range(-3, 4)
-        ]
+        top = [slab((0, height + thickness / 2, depth * at / 7), (width, thickness, depth / 9)) for at in range(-3, 4)]
     if style == "framed":
         apron = dice(0.06, 0.14)
         top += paired(slab((x - 0.02, height - apron / 2, 0), (0.02, apron, 2 * z)))

@@ -76,7 +76,5 @@ def tub(dice: Dice) -> Design:
     )
     skirt = lathe([radius, radius * dice(0.8, 1)], [height, 0], squareness, depth)
     return _whole(
-        [basin, skirt]
-        if dice.chance(0.7)
-        else [basin, *_feet(radius * 0.5, radius * depth * 0.4, height * 0.12)]
+        [basin, skirt] if dice.chance(0.7) else [basin, *_feet(radius * 0.5, radius * depth * 0.4, height * 0.12)]
     )
