@@ -22,11 +22,11 @@ def clouds(draw):
 
 
 @seeded
-@given(clouds(), st.integers(1, 40))
-def test_knn_matches_sorting_all_distances(batches, k):
+@given(clouds(), st.integers(1, 40), st.booleans())
+def test_knn_matches_sorting_all_distances(batches, k, with_gradient):
     queries, query_lengths, points, point_lengths = batches
     k = min(k, points.shape[1])
-    distances, indices = ops.knn(queries, points, k, query_lengths, point_lengths)
+    distances, indices = ops.knn(queries.clone().requires_grad_(with_gradient), points, k, query_lengths, point_lengths)
     for b, (q, n) in enumerate(zip(query_lengths, point_lengths, strict=True)):
         expected = torch.zeros_like(distances[b])
         expected[:q, :n] = (queries[b, :q, None] - points[b, :n]).norm(dim=-1).sort().values[:, :k]
@@ -46,9 +46,8 @@ def test_farthest_points_match_the_plain_twin(batches, count):
 def test_plain_twin_agrees_on_distinct_distances():
     queries, points = torch.rand(2, 2, 700, 3, generator=torch.Generator().manual_seed(0))
     lengths = torch.tensor([700, 5])
-    assert torch.equal(
-        ops.knn(queries, points, 9, lengths, lengths)[1], plain.knn(queries, points, 9, lengths, lengths)
-    )
+    arguments = (queries, points, 9, lengths, lengths)
+    torch.testing.assert_close(ops.knn(*arguments, squared=True), plain.knn(*arguments))
 
 
 @pytest.mark.parametrize("squared", [True, False])

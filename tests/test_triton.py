@@ -39,6 +39,7 @@ def test_kernels_compile_for_sm_90(name, setting):
     types = {
         "queries": "*fp32",
         "points": "*fp32",
+        "squared": "*fp32",
         "spilled": "*i32",
         "out": "*i64",
         **dict.fromkeys(constants, "constexpr"),

@@ -14,7 +14,7 @@ def check(device):
     )
     for k in (1, 5, 16):
         arguments = (queries, points, k, query_lengths, lengths)
-        assert torch.equal(cuda.knn(*arguments), plain.knn(*arguments)), f"knn, k={k}"
+        torch.testing.assert_close(cuda.knn(*arguments), plain.knn(*arguments))
     points = (points * 8).floor()
     expected = plain.farthest_points(points, 20, lengths)
     assert torch.equal(cuda.farthest_points(points, 20, lengths), expected), "farthest points in registers"

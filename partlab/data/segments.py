@@ -22,7 +22,7 @@ from partlab.shapes.sampling import pick
 
 POINTS, WIDTH = 2048, 4096
 STRANGERS = 200
-FOREIGN_SHARE, TIPPED_SHARE = 0.06, 0.1
+FOREIGN_SHARE, TIPPED_SHARE = 0.07, 0.13
 SCANNED_SHARE, REMOVED_SHARE, FLOOR_SHARE = 0.5, 0.25, 0.15
 # Most shapes face nearly front, as they do once the pose is found; the others face anywhere.
 FRONTAL_SHARE, FRONTAL_SPREAD = 0.65, 0.08

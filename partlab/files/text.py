@@ -61,7 +61,7 @@ class _Layout:
 
     def nearly_fits(self, line: str) -> bool:
         numbers = [bool(_NUMBER.fullmatch(cell)) for cell in _cells(line, self.delimiter)]
-        return numbers[:1] == [True] and sum(numbers) == len(self.used) - 1
+        return len(numbers) == self.width and sum(numbers) == len(self.used) - 1
 
     def name(self, above: list[str]) -> None:
         for line in reversed(above):
@@ -127,7 +127,7 @@ def read(path: Path) -> Cloud:
                 break
             above.append(line)
         else:
-            raise ValueError("no row of x, y and z numbers starts it; save it as UTF-8 text with one point a line")
+            raise ValueError("no row of three numbers, x, y and z, starts it; save it as UTF-8 text with one point a line")
         layout.name(above)
         if above and layout.nearly_fits(above[-1]):
             raise ValueError(f"line {len(above)} is nearly a point, but not quite: {above[-1].strip()[:60]!r}")

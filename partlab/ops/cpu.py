@@ -128,6 +128,7 @@ def _search(
     boxes: Array,
     best: Array,
     stack: Array,
+    gaps: Array,
     out: Array,
 ) -> None:
     """Write the neighbours of one leaf of queries. ``best`` holds k rows of distances, then k of indices."""
@@ -189,13 +190,15 @@ def _search(
     for lane in range(len(rows)):
         if k == 1:
             out[rows[lane], 0] = index[lane] if worst[lane] < FAR else 0
+            gaps[rows[lane], 0] = worst[lane]
         else:
-            for slot in range(k):
+            for slot in range(min(k, size)):
+                gaps[rows[lane], slot] = best[slot * LANES + lane]
                 out[rows[lane], slot] = best[(k + slot) * LANES + lane]
 
 
 @parallel
-def _knn(queries: Array, points: Array, query_lengths: Array, point_lengths: Array, out: Array) -> None:
+def _knn(queries: Array, points: Array, query_lengths: Array, point_lengths: Array, gaps: Array, out: Array) -> None:
     batch, k = len(points), out.shape[2]
     most_leaves = _leaf_count(queries.shape[1])
     order = np.empty((batch, points.shape[1]), np.uint32)
@@ -215,7 +218,9 @@ def _knn(queries: Array, points: Array, query_lengths: Array, point_lengths: Arr
         if size and point_lengths[b]:
             for leaf in range(first, min(first + LEAVES_PER_TASK, leaves)):
                 rows = query_order[b, leaf * size // leaves : (leaf + 1) * size // leaves]
-                _search(queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, out[b])
+                _search(
+                    queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, gaps[b], out[b]
+                )
 
 
 @kernel
@@ -242,10 +247,11 @@ def _farthest_points(points: Array, lengths: Array, out: Array) -> None:
         _spread(points[b, : lengths[b]], out[b])
 
 
-def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> Tensor:
+def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> tuple[Tensor, Tensor]:
     indices = torch.zeros(*queries.shape[:2], k, dtype=torch.int64)
-    launch(_knn, queries, points, query_lengths, point_lengths, indices)
-    return indices
+    squared = torch.zeros(indices.shape)
+    launch(_knn, queries, points, query_lengths, point_lengths, squared.view(torch.int32), indices)
+    return squared, indices
 
 
 def farthest_points(points: Tensor, count: int, lengths: Tensor) -> Tensor:

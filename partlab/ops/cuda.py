@@ -27,6 +27,7 @@ def knn_kernel(
     points: tl.tensor,
     query_lengths: tl.tensor,
     point_lengths: tl.tensor,
+    squared: tl.tensor,
     out: tl.tensor,
     query_count: int,
     point_count: int,
@@ -66,9 +67,12 @@ def knn_kernel(
                 gap, lane = tl.min(gaps, 1, return_indices=True)
                 worst, slot = tl.max(best, 1, return_indices=True)
     if SLOTS > 1:
-        found = tl.sort(best.to(tl.int64) << 32 | found.to(tl.int64), 1).to(tl.int32)
-    at = out + (b * query_count + rows[:, None]) * k + slots
-    tl.store(at, tl.where(real[:, None], found, 0), (rows[:, None] < query_count) & (slots < k))
+        ranked = tl.sort(best.to(tl.int64) << 32 | found.to(tl.int64), 1)
+        best, found = (ranked >> 32).to(tl.int32), ranked.to(tl.int32)
+    at, filled = (b * query_count + rows[:, None]) * k + slots, real[:, None] & (slots < size)
+    stored = (rows[:, None] < query_count) & (slots < k)
+    tl.store(squared + at, tl.where(filled, best, 0).to(tl.float32, bitcast=True), stored)
+    tl.store(out + at, tl.where(filled, found, 0), stored)
 
 
 @triton.jit
@@ -116,15 +120,15 @@ def knn_tiles(k: int) -> dict[str, int]:
     return {"SLOTS": triton.next_power_of_2(k), "QUERIES": 64 if k == 1 else 16, "POINTS": 64}
 
 
-def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> Tensor:
+def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> tuple[Tensor, Tensor]:
     batch, query_count = queries.shape[:2]
     out = torch.empty(batch, query_count, k, dtype=torch.int64, device=points.device)
-    tiles = knn_tiles(k)
+    squared, tiles = torch.empty_like(out, dtype=torch.float32), knn_tiles(k)
     with torch.cuda.device_of(points):
         knn_kernel[(batch * triton.cdiv(query_count, tiles["QUERIES"]),)](
-            queries, points, query_lengths, point_lengths, out, query_count, points.shape[1], k, **tiles
+            queries, points, query_lengths, point_lengths, squared, out, query_count, points.shape[1], k, **tiles
         )
-    return out
+    return squared, out
 
 
 def farthest_points(points: Tensor, count: int, lengths: Tensor) -> Tensor:

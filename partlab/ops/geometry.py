@@ -1,4 +1,4 @@
-"""The public operators. A backend finds indices; distances are recomputed here, so gradients are shared."""
+"""The public operators. A backend searches; gradients come from distances recomputed here, once for all backends."""
 
 from functools import cache
 from importlib import import_module
@@ -63,14 +63,9 @@ def gather(values: Tensor, indices: Tensor) -> Tensor:
     return picked.view(*indices.shape, *values.shape[2:])
 
 
-def knn_indices(
-    queries: Tensor,
-    points: Tensor,
-    k: int,
-    query_lengths: Tensor | None = None,
-    point_lengths: Tensor | None = None,
-) -> Tensor:
-    """The (B, Q, k) indices of :func:`knn`, without the distances."""
+def _search(
+    queries: Tensor, points: Tensor, k: int, query_lengths: Tensor | None, point_lengths: Tensor | None
+) -> tuple[Tensor, Tensor]:
     flat_queries, query_lengths = _prepared("queries", _near_origin(points, queries), query_lengths)
     flat_points, point_lengths = _prepared("points", _near_origin(points, points), point_lengths)
     if len(queries) != len(points):
@@ -78,6 +73,11 @@ def knn_indices(
     if not 1 <= k <= points.shape[1]:
         raise PartlabError(f"k must be between 1 and the number of points ({points.shape[1]}), not {k}")
     return _backend(points.device.type).knn(flat_queries, flat_points, k, query_lengths, point_lengths)
+
+
+def knn_indices(queries: Tensor, points: Tensor, k: int) -> Tensor:
+    """The (B, Q, k) indices of :func:`knn` alone."""
+    return _search(queries, points, k, None, None)[1]
 
 
 def knn(
@@ -94,8 +94,10 @@ def knn(
         Euclidean distances (differentiable; squared on request) and indices, both (B, Q, k), nearest
         first. Padded queries, and slots beyond a cloud's length, hold distance 0 and index 0.
     """
-    indices = knn_indices(queries, points, k, query_lengths, point_lengths)
+    found, indices = _search(queries, points, k, query_lengths, point_lengths)
     precise = torch.promote_types(queries.dtype, torch.float32)
+    if precise == torch.float32 and not (torch.is_grad_enabled() and (queries.requires_grad or points.requires_grad)):
+        return found if squared else found.sqrt_(), indices
     offsets = queries.to(precise)[:, :, None] - gather(points.to(precise), indices)
     if query_lengths is not None:
         real = length_mask(query_lengths.to(offsets.device), queries.shape[1])

@@ -8,14 +8,15 @@ from partlab.ops.geometry import length_mask
 QUERIES_AT_ONCE = 128
 
 
-def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> Tensor:
+def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> tuple[Tensor, Tensor]:
     padding = ~length_mask(point_lengths, points.shape[1])[:, None]
     found = []
     for chunk in queries.split(QUERIES_AT_ONCE, dim=1):
         squared = (chunk[:, :, None] - points[:, None]).square().sum(-1).masked_fill(padding, torch.inf)
-        found.append(squared.topk(k, largest=False).indices)
+        found.append(squared.topk(k, largest=False))
     real = length_mask(query_lengths, queries.shape[1])[..., None] & length_mask(point_lengths, k)[:, None]
-    return torch.cat(found, 1) * real
+    squared, indices = (torch.cat(pieces, 1) for pieces in zip(*found, strict=True))
+    return torch.where(real, squared, 0), indices * real
 
 
 def farthest_points(points: Tensor, count: int, lengths: Tensor) -> Tensor:

@@ -20,7 +20,9 @@ def _room(dice: Dice) -> list[Surface]:
     corners = np.array([(-x, 0, -z), (x, 0, -z), (x, 0, z), (-x, 0, z), (-x, 0, -z)])
     walls = corners[: dice.count(1, 5)]
     room = [corners[np.array([[0, 1], [3, 2]])], np.stack([walls, walls + np.array([0, height, 0])])]
-    for _ in range(dice.count(3, 8)):
+    # Cleaning may have taken the floor away, and a crop the walls.
+    room = [surface for surface in room if dice.chance(0.6)]
+    for _ in range(dice.count(3, 10)):
         place = np.array([dice(-x, x), 0, dice(-z, z)]) * 0.8
         room += [surface + place for surface in _surfaces(str(dice.rng.choice(list(DESIGNERS))), dice)]
     return room
