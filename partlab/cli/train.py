@@ -55,7 +55,6 @@ EXPECTED_WARNINGS = (
     ".*smaller than the logging interval",
     ".*Trying to infer the `batch_size`",
     ".*`IterableDataset` has `__len__`",
-    ".*The `anonymous` setting",
     r".*Using `DistributedSampler` with the dataloaders",
 )
 

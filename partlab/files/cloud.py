@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from partlab.errors import PartlabError
+
 MOST_POINTS = 100_000_000
 MOST_LABEL = 31
 Columns = Mapping[str, np.ndarray]
@@ -36,11 +38,11 @@ class Cloud:
 def check_count(count: int) -> None:
     """Call with a header's count, before allocating anything for it."""
     if not 0 <= count <= MOST_POINTS:
-        raise ValueError(f"it has {count:,} points and the limit is {MOST_POINTS:,}; crop it to the object")
+        raise PartlabError(f"it has {count:,} points and the limit is {MOST_POINTS:,}; crop it to the object")
 
 
-def truncated(expected: int, found: int, things: str = "points") -> ValueError:
-    return ValueError(
+def truncated(expected: int, found: int, things: str = "points") -> PartlabError:
+    return PartlabError(
         f"it announces {expected:,} {things} but holds {found:,}, so it is cut off or damaged; export it again"
     )
 
@@ -77,7 +79,7 @@ def _as_bytes(colours: np.ndarray) -> np.ndarray:
 def from_columns(columns: Columns) -> Cloud:
     named = {name.lower(): column for name, column in columns.items()}
     if not named.keys() >= set("xyz"):
-        raise ValueError(f"it has no x, y and z, only {', '.join(named) or 'nothing'}")
+        raise PartlabError(f"it has no x, y and z, only {', '.join(named) or 'nothing'}")
     cloud = Cloud(np.stack([named[axis] for axis in "xyz"], 1, dtype=np.float64))
     if names := next((names for names in _COLOUR_NAMES if named.keys() >= set(names)), None):
         cloud.colours = _as_bytes(np.stack([named[name] for name in names], 1))

@@ -6,6 +6,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from partlab.errors import PartlabError
 from partlab.files.cloud import truncated
 
 MOST_HEADER_LINES, LONGEST_LINE = 10_000, 2**16
@@ -18,7 +19,7 @@ def header_lines(file: BinaryIO) -> Iterator[list[str]]:
             break
         if words := line.decode("utf-8-sig", "replace").split():
             yield words
-    raise ValueError("its header never ends, so it is cut off or not of this format")
+    raise PartlabError("its header never ends, so it is cut off or not of this format")
 
 
 def bytes_left(file: BinaryIO) -> int:
@@ -39,5 +40,5 @@ def text_rows(file: BinaryIO, width: int, count: int) -> np.ndarray:
     if len(table) < count:
         raise truncated(count, len(table))
     if table.shape[1] != width:
-        raise ValueError(f"its header names {width} values a point but its rows hold {table.shape[1]}")
+        raise PartlabError(f"its header names {width} values a point but its rows hold {table.shape[1]}")
     return table

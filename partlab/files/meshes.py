@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, truncated
 
 SURFACE_POINTS = 16384
@@ -24,21 +25,21 @@ def _check_whole(data: bytes, kind: str) -> None:
     elif kind == "stl" and b"endsolid" not in data[-1024:].lower():
         faces = int.from_bytes(data[80:84], "little")
         if len(data) < 84 + 50 * faces or not faces:
-            raise ValueError("it ends before its last triangle, so it is cut off; export it again")
+            raise PartlabError("it ends before its last triangle, so it is cut off; export it again")
 
 
 def read(path: Path) -> Cloud:
     import trimesh
 
     if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"a mesh may have {MOST_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
+        raise PartlabError(f"a mesh may have {MOST_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
     data, kind = path.read_bytes(), path.suffix[1:].lower()
     _check_whole(data, kind)
     # Given bytes, not a path, trimesh cannot follow the file's references to other files.
     scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True, maintain_order=True)
     pieces = [piece for piece in scene.dump() if isinstance(piece, trimesh.Trimesh | trimesh.PointCloud)]
     if not pieces:
-        raise ValueError("it holds no points")
+        raise PartlabError("it holds no points")
     starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces)])
     faces = [
         piece.faces + start for piece, start in zip(pieces, starts, strict=False) if isinstance(piece, trimesh.Trimesh)
@@ -61,7 +62,7 @@ def sample_triangles(corners: np.ndarray, count: int, rng: np.random.Generator) 
         posinf=0,
     )
     if not areas.any():
-        raise ValueError("its faces have no area")
+        raise PartlabError("its faces have no area")
     chosen = rng.permutation(np.repeat(np.arange(len(areas)), rng.multinomial(count, areas / areas.sum())))
     return chosen, rng.dirichlet(np.ones(3), count)
 
@@ -69,7 +70,7 @@ def sample_triangles(corners: np.ndarray, count: int, rng: np.random.Generator) 
 def sample_surface(mesh: Cloud) -> Cloud:
     assert mesh.triangles is not None
     if mesh.triangles.min() < 0 or mesh.triangles.max() >= len(mesh.points):
-        raise ValueError("a face names a vertex that it does not have; export it again")
+        raise PartlabError("a face names a vertex that it does not have; export it again")
     chosen, weights = sample_triangles(mesh.points[mesh.triangles], SURFACE_POINTS, np.random.default_rng(0))
     corners = mesh.triangles[chosen]
     cloud = mesh[corners[np.arange(len(corners)), weights.argmax(1)]]

@@ -7,6 +7,7 @@ from typing import BinaryIO
 import lzf
 import numpy as np
 
+from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, from_columns, truncated
 from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
 
@@ -20,7 +21,7 @@ def _decompress(file: BinaryIO, dtype: np.dtype, count: int) -> list[np.ndarray]
     if packed > bytes_left(file):
         raise truncated(packed, bytes_left(file), "bytes")
     if unpacked != count * dtype.itemsize or unpacked > MOST_COMPRESSION * packed:
-        raise ValueError("its compressed size does not fit its header; export it again")
+        raise PartlabError("its compressed size does not fit its header; export it again")
     data = lzf.decompress(file.read(packed), unpacked) or b""
     # Compressed files store one field after another.
     return [np.frombuffer(data, kind, count, count * offset) for kind, offset, *_ in (dtype.fields or {}).values()]
@@ -34,12 +35,12 @@ def read(path: Path) -> Cloud:
             if key.upper() == "DATA":
                 break
         if absent := {"FIELDS", "SIZE", "TYPE"} - header.keys():
-            raise ValueError(f"its header lacks {', '.join(sorted(absent))}")
+            raise PartlabError(f"its header lacks {', '.join(sorted(absent))}")
         count = int(header["POINTS"][0]) if "POINTS" in header else int(header["WIDTH"][0]) * int(header["HEIGHT"][0])
         check_count(count)
         lengths = [int(length) for length in header.get("COUNT", ["1"] * len(header["FIELDS"]))]
         if not all(0 < length <= LONGEST_FIELD for length in lengths):
-            raise ValueError("its header has an impossible COUNT")
+            raise PartlabError("its header has an impossible COUNT")
         kinds = [np.dtype(f"<{kind.lower()}{size}") for kind, size in zip(header["TYPE"], header["SIZE"], strict=True)]
         dtype = np.dtype([("", kind, (length,)) for kind, length in zip(kinds, lengths, strict=True)])
         match header["DATA"][0].lower():
@@ -51,7 +52,7 @@ def read(path: Path) -> Cloud:
             case "binary_compressed":
                 fields = _decompress(file, dtype, count)
             case other:
-                raise ValueError(f"its encoding {other!r} is not ascii, binary or binary_compressed")
+                raise PartlabError(f"its encoding {other!r} is not ascii, binary or binary_compressed")
     columns = {name.lower(): field[:, 0] for name, field in zip(header["FIELDS"], fields, strict=True)}
     packed = columns.get("rgb", columns.get("rgba"))
     if packed is not None:

@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, from_columns, from_records, truncated
 from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
 
@@ -47,7 +48,7 @@ class _Element:
 def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
     lines, order, elements = header_lines(file), None, []
     if next(lines)[0].lower() != "ply":
-        raise ValueError("it does not start with 'ply'; check its extension")
+        raise PartlabError("it does not start with 'ply'; check its extension")
     for words in lines:
         match words:
             case ["format", name, _] if name in _ORDERS:
@@ -60,7 +61,7 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
             case ["end_header"] if order is not None:
                 return order, elements
             case ["format" | "element" | "property" | "end_header", *_]:
-                raise ValueError(f"its header has the unreadable line {' '.join(words)[:60]!r}")
+                raise PartlabError(f"its header has the unreadable line {' '.join(words)[:60]!r}")
     raise AssertionError
 
 
@@ -134,6 +135,6 @@ def read(path: Path) -> Cloud:
                     else from_columns(dict(zip(element.properties, rows.T, strict=True)))
                 )
     if cloud is None:
-        raise ValueError("it holds no points")
+        raise PartlabError("it holds no points")
     cloud.triangles = triangles
     return cloud

@@ -19,16 +19,16 @@ def _read_npy(path: Path) -> Cloud:
     try:
         array = np.lib.format.open_memmap(path, "r")
     except ValueError as error:
-        raise ValueError(f"it is cut off, or not a plain NumPy array ({error})") from error
+        raise PartlabError(f"it is cut off, or not a plain NumPy array ({error})") from error
     if array.dtype.names:
         check_count(array.size)
         return from_records(array.reshape(-1))
     if array.ndim == 2 and array.shape[0] == 3 < array.shape[1] // 4:
         array = array.T
     if array.ndim not in (2, 3) or array.shape[-1] < 3 or array.dtype.kind not in "fiu":
-        raise ValueError(f"it holds {array.dtype} of shape {array.shape}, not (N, 3) numbers")
+        raise PartlabError(f"it holds {array.dtype} of shape {array.shape}, not (N, 3) numbers")
     if array.ndim == 3 and len(array) > 1:
-        raise ValueError(f"its shape is {array.shape}; save one (N, 3) cloud per file")
+        raise PartlabError(f"its shape is {array.shape}; save one (N, 3) cloud per file")
     check_count(array.shape[-2])
     return from_columns(name_columns(array.reshape(array.shape[-2:])))
 
@@ -49,7 +49,7 @@ def _read_las(path: Path) -> Cloud:
             [np.array(getattr(chunk, name)) for name in names] for chunk in file.chunk_iterator(LAS_POINTS_AT_ONCE)
         ]
     if (found := sum(len(chunk[0]) for chunk in chunks)) < count or not found:
-        raise truncated(count, found) if count else ValueError("it holds no points")
+        raise truncated(count, found) if count else PartlabError("it holds no points")
     return from_columns(
         {name: np.concatenate(parts) for name, parts in zip(names, zip(*chunks, strict=True), strict=True)}
     )
@@ -83,11 +83,11 @@ def read_cloud(path: str | Path, surface: bool = True) -> Cloud:
     path = Path(path).expanduser()
     try:
         if not path.is_file():
-            raise ValueError("no such file")
+            raise PartlabError("no such file")
         if path.suffix.lower() not in READERS:
-            raise ValueError(f"unknown format {path.suffix!r}; convert it to one of {' '.join(READERS)}")
+            raise PartlabError(f"unknown format {path.suffix!r}; convert it to one of {' '.join(READERS)}")
         if not path.stat().st_size:
-            raise ValueError("the file is empty")
+            raise PartlabError("the file is empty")
         with warnings.catch_warnings(action="ignore"):
             cloud = READERS[path.suffix.lower()](path)
             if surface and cloud.triangles is not None and len(cloud.triangles):
@@ -95,11 +95,11 @@ def read_cloud(path: str | Path, surface: bool = True) -> Cloud:
         if not np.isfinite(cloud.points).all():
             cloud = cloud[np.isfinite(cloud.points).all(1)]
         if not len(cloud.points):
-            raise ValueError("it holds no finite points")
+            raise PartlabError("it holds no finite points")
     except Exception as error:
         # The libraries behind these formats fail on damaged files with every kind of exception.
         cause = " ".join(str(error).split())[:240]
-        known = type(error) is ValueError and cause.startswith(("it", "no ", "the ", "a ", "line ", "unknown "))
+        known = isinstance(error, PartlabError)
         raise PartlabError(
             f"{path}: {cause if known else f'it is damaged or cut off ({cause}); export it again'}"
         ) from error

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, from_columns, name_columns, truncated
 
 LINES_AT_ONCE = 100_000
@@ -70,7 +71,7 @@ class _Layout:
                 names = [_column_name(cell) for cell in _cells(line, delimiter)]
                 if set(names) >= set("xyz"):
                     if self.used[-1] >= len(names):
-                        raise ValueError(
+                        raise PartlabError(
                             f"its header names {len(names)} columns but its rows have {self.width}; "
                             "if commas are decimal marks, save it with semicolons between the columns"
                         )
@@ -89,7 +90,7 @@ class _Layout:
             ndmin=2,
         )
         if table.shape[1] != len(self.used):
-            raise ValueError("the rows have changed width")
+            raise PartlabError("the rows have changed width")
         return table
 
     def parse_slowly(self, lines: list[str], first_number: int, counts: list[int]) -> np.ndarray:
@@ -102,7 +103,7 @@ class _Layout:
                 cells = _cells(line.partition("#")[0], self.delimiter)
                 values = [cells[index] for index in self.used if index < len(cells)]
                 if len(values) < len(self.used) or any(cells[self.width :]) or not all(map(_NUMBER.fullmatch, values)):
-                    raise ValueError(f"line {number} should hold {len(self.used)} numbers, not {line.strip()[:60]!r}")
+                    raise PartlabError(f"line {number} should hold {len(self.used)} numbers, not {line.strip()[:60]!r}")
                 rows.append([float(value.replace(",", ".").replace("−", "-")) for value in values])
         return np.array(rows).reshape(-1, len(self.used))
 
@@ -127,10 +128,10 @@ def read(path: Path) -> Cloud:
                 break
             above.append(line)
         else:
-            raise ValueError("no row of three numbers, x, y and z, starts it; save it as UTF-8 text with one point a line")
+            raise PartlabError("no row of three numbers starts it; save it as UTF-8 text with x, y and z on each line")
         layout.name(above)
         if above and layout.nearly_fits(above[-1]):
-            raise ValueError(f"line {len(above)} is nearly a point, but not quite: {above[-1].strip()[:60]!r}")
+            raise PartlabError(f"line {len(above)} is nearly a point, but not quite: {above[-1].strip()[:60]!r}")
         # pandas heads unnamed columns with their numbers.
         if [cell for cell in _cells(line, layout.delimiter) if cell] == [str(i) for i in range(len(layout.used))]:
             above.append(line)

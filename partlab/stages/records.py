@@ -92,6 +92,8 @@ class _ForgivingWandb(WandbLogger):
     def experiment(self) -> Any:
         import wandb
 
+        # Lightning passes this retired setting, and W&B warns about it on every run.
+        self._wandb_init.pop("anonymous", None)
         try:
             return super().experiment
         except wandb.Error:

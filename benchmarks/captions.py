@@ -1,0 +1,42 @@
+"""Do people's captions of whole chairs help as much as the bare part name? captions.py MODEL PARTNET CAPTIONS_CSV
+
+The CSV has the columns anno_id and caption, as Text2Shape's can be matched to PartNet. For each test chair and each
+part that a caption names, the part is removed and completed through the public API.
+"""
+
+import csv
+import sys
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import partlab
+from partlab.data import PartData
+from partlab.data.parts import SCORE_SCALE
+from partlab.metrics import cloud_scores
+from partlab.shapes.prompts import named_parts, phrase
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", partlab.InputWarning)
+    model, data, captions = partlab.load(sys.argv[1]), PartData(source=sys.argv[2]), defaultdict(list)
+    with Path(sys.argv[3]).open(newline="") as file:
+        for row in csv.DictReader(file):
+            for part in named_parts(data.category, row["caption"]):
+                captions[f"{row['anno_id']}-{model.part_names[part]}"].append((row["caption"], part))
+    cases, scores = data.cases("test"), []
+    for number, name in enumerate(cases.names):
+        for caption, part in captions[name]:
+            case = cases[number].batch
+            answers = [
+                model.complete(case.partial, text, "y", "+z")[0]
+                for text in (caption, phrase(data.category.parts[part]))
+            ]
+            new = torch.tensor(np.stack([answer.points[answer.generated] for answer in answers]), dtype=torch.float32)
+            scores.append(cloud_scores(new * SCORE_SCALE, case.missing.expand(2, -1, -1) * SCORE_SCALE)["cd_l2"])
+    table = 1e3 * torch.stack(scores)
+    error = table.diff().std() / len(table) ** 0.5
+    print(f"{len(table)} captions: part CD-L2 ×10³ {table[:, 0].mean():.2f}, bare name {table[:, 1].mean():.2f}")
+    print(f"standard error of the difference: {error:.2f}")
