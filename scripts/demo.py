@@ -20,7 +20,7 @@ PROMPTS = {
         "sled base",
         "pedestal base",
     ],
-    "back": ["tall solid back", "low back", "ladder back", "inclined back", "round back"],
+    "back": ["tall upright back", "tall inclined back", "low back", "round back", "tall open back"],
 }
 
 

@@ -17,6 +17,8 @@ from partlab.shapes.sampling import choose_rows
 SURVEYED_POINTS = 16384
 # The better of y and z must look this many times as upright as the other.
 UP_ODDS = 2.0
+# A floor seen from the wrong side is a wall, which the segmenter cannot judge; so finding one counts as evidence.
+FLOOR_SHARE, FLOOR_ODDS = 0.1, 10.0
 
 
 @dataclass
@@ -51,7 +53,9 @@ class Placement:
 
     @property
     def upright(self) -> float:
-        return 1.0 if self.verdict is None else float(self.verdict[Verdict.UPRIGHT])
+        """How strongly the cloud speaks for this up axis."""
+        on_floor = len(self.clutter) > FLOOR_SHARE * len(self.points)
+        return (1.0 if self.verdict is None else float(self.verdict[Verdict.UPRIGHT])) * FLOOR_ODDS**on_floor
 
 
 def survey(cloud: np.ndarray, seed: int = 0) -> np.ndarray:
