@@ -26,6 +26,7 @@ PROMPTS = {
 
 def main(model_path: str, folder: Path) -> None:
     model, chair, panels = partlab.load(model_path), generate("chair", CHAIR), []
+    write_cloud(folder / "chair.ply", Cloud(chair.points))
     for part, prompts in PROMPTS.items():
         partial = chair.points[chair.labels != model.part_names.index(part)]
         write_cloud(folder / f"chair_without_{part}.ply", Cloud(partial))

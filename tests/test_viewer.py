@@ -59,7 +59,7 @@ def test_a_visitor_uploads_completes_and_downloads(page, tmp_path, legless):
         ("a lampshade", "asks for no part of a chair"),
         ("sled legs", "Added 1024 points as result 1: sled legs"),
     ):
-        page.locator("input[type=text]:not([readonly]):not([aria-haspopup])").last.fill(prompt)
+        page.locator("input:not([role]):not([type]):visible").last.fill(prompt)
         page.get_by_role("button", name="Complete").click()
         expect(page.get_by_text(message)).to_be_visible()
     with page.expect_download() as download:

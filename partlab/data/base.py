@@ -32,24 +32,16 @@ def case_chance(*names: object) -> Chance:
 
 
 class StepLoader:
-    """Training batches, each a function of its step. Lightning saves and restores the step."""
+    """An epoch of training batches. Having a length keeps Lightning from drawing ahead of the step."""
 
-    def __init__(self, draw: Callable[[int], Any], steps_per_epoch: int) -> None:
-        self.draw, self.steps_per_epoch, self.step = draw, steps_per_epoch, 0
+    def __init__(self, draw: Callable[[], Any], steps: int) -> None:
+        self.draw, self.steps = draw, steps
 
     def __len__(self) -> int:
-        return self.steps_per_epoch
+        return self.steps
 
     def __iter__(self) -> Iterator[Any]:
-        while True:
-            self.step += 1
-            yield self.draw(self.step - 1)
-
-    def state_dict(self) -> dict[str, int]:
-        return {"step": self.step}
-
-    def load_state_dict(self, state: dict[str, int]) -> None:
-        self.step = state["step"]
+        return (self.draw() for _ in range(self.steps))
 
 
 class Cases(Dataset[Any]):
@@ -102,7 +94,7 @@ class ShapeData(LightningDataModule):
         self.part_count = len(self.category.parts)
         self.batch_size, self.steps_per_epoch, self.val_cases = batch_size, steps_per_epoch, val_cases
         self.builtin_shapes, self.skip_damaged = builtin_shapes, skip_damaged
-        self.sources, self.seed = as_sources(source), 0
+        self.sources, self.seed, self.step = as_sources(source), 0, 0
         self._sets: dict[str, ShapeSet] = {}
 
     def open_sources(self, sources: Sequence[Source], scans: bool = False) -> list[SourceReader]:
@@ -177,12 +169,19 @@ class ShapeData(LightningDataModule):
     def train_dataloader(self) -> StepLoader:
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
 
-        def draw(step: int) -> tuple[Any, int]:
-            rng = np.random.default_rng([self.seed, step, rank])
+        def draw() -> tuple[Any, int]:
+            rng = np.random.default_rng([self.seed, self.step, rank])
+            self.step += 1
             return self.draw(rng), int(rng.integers(2**62))
 
         covering = -(-self.training_size() // (self.batch_size * ranks))
         return StepLoader(draw, self.steps_per_epoch or covering)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"step": self.step}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.step = state_dict["step"]
 
     def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
         if self.trainer is None or not self.trainer.training:

@@ -22,6 +22,7 @@ from partlab.views.colours import PALETTE, coloured_cloud, part_colours
 SHOWN_POINTS = 60_000
 MOST_COMPLETIONS = 6
 EXAMPLES = 5
+SPACING, FIELD_OF_VIEW = 0.9, 0.5
 NONE = "(none)"
 Loader = Callable[[], Cloud]
 
@@ -165,22 +166,24 @@ class Tab:
                 choose_rows(len(points), min(len(points), SHOWN_POINTS)), np.flatnonzero(coloured)[-4096:]
             )
             placed = (subject.placement.enter(points[rows]) - (low + high) / 2) / size
-            position = (0.9 * (slot - (len(shown) - 1) / 2), 0.0, 0.0)
+            position = (SPACING * (slot - (len(shown) - 1) / 2), 0.0, 0.0)
             colours, three_quarters = part_colours(labels[rows], coloured[rows]), (0.95, 0.0, -0.31, 0.0)
             self.drawn += [
                 scene.add_point_cloud(
                     f"/cloud{slot}",
                     placed,
                     colours,
-                    point_size=0.011,
+                    point_size=float(np.clip(0.45 / len(rows) ** 0.5, 0.003, 0.012)),
                     point_shape="circle",
                     wxyz=three_quarters,
                     position=position,
                 ),
                 scene.add_label(f"/title{slot}", title, position=(position[0], 0.55, 0.0), anchor="bottom-center"),
             ]
-        self.client.camera.position = (0.0, 0.5 + 0.1 * len(shown), 1.6 + 0.9 * len(shown))
-        self.client.camera.look_at, self.client.camera.fov = (0.0, 0.0, 0.0), 0.7
+        camera = self.client.camera
+        distance = max(1.6, SPACING * (len(shown) + 0.3) / max(camera.aspect, 0.5)) / (2 * np.tan(FIELD_OF_VIEW / 2))
+        camera.position = (0.0, 0.25 * distance, distance)
+        camera.look_at, camera.fov = (0.0, 0.0, 0.0), FIELD_OF_VIEW
 
 
 def _example(category: str, number: int) -> Cloud:
