@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save as serialise
 
 from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write
@@ -21,7 +21,8 @@ def save(pipeline: Pipeline, about: dict[str, Any], path: Path) -> None:
     record = {"format": FORMAT, "blueprint": pipeline.blueprint(), "about": about}
     weights = {name: value.detach().cpu().contiguous() for name, value in pipeline.state_dict().items()}
     with atomic_write(path) as temporary:
-        save_file(weights, temporary, {"partlab": json.dumps(record)})
+        # save_file would make the file readable by its owner alone.
+        temporary.write_bytes(serialise(weights, {"partlab": json.dumps(record)}))
 
 
 def locate(model: str | Path) -> Path:
