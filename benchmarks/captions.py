@@ -26,7 +26,7 @@ if __name__ == "__main__":
         for row in csv.DictReader(file):
             for part in named_parts(data.category, row["caption"]):
                 captions[f"{row['anno_id']}-{model.part_names[part]}"].append((row["caption"], part))
-    cases, scores = data.cases("test"), []
+    cases, scores, understood = data.cases("test"), [], []
     for number, name in enumerate(cases.names):
         for caption, part in captions[name]:
             case = cases[number].batch
@@ -34,9 +34,10 @@ if __name__ == "__main__":
                 model.complete(case.partial, text, "y", "+z")[0]
                 for text in (caption, phrase(data.category.parts[part]))
             ]
+            understood.append(set(answers[0].labels[answers[0].generated]) == {part})
             new = torch.tensor(np.stack([answer.points[answer.generated] for answer in answers]), dtype=torch.float32)
             scores.append(cloud_scores(new * SCORE_SCALE, case.missing.expand(2, -1, -1) * SCORE_SCALE)["cd_l2"])
-    table = 1e3 * torch.stack(scores)
-    error = table.diff().std() / len(table) ** 0.5
-    print(f"{len(table)} captions: part CD-L2 ×10³ {table[:, 0].mean():.2f}, bare name {table[:, 1].mean():.2f}")
-    print(f"standard error of the difference: {error:.2f}")
+    everything = 1e3 * torch.stack(scores)
+    for title, table in (("captions", everything), ("grew the removed part alone", everything[understood])):
+        (caption_cd, bare_cd), error = table.mean(0), table.diff().std() / len(table) ** 0.5
+        print(f"{len(table)} {title}: part CD-L2 ×10³ {caption_cd:.2f}, bare name {bare_cd:.2f} (± {error:.2f})")

@@ -99,7 +99,7 @@ def test_without_a_prompt_the_missing_usual_parts_are_added(knowing, legless):
 
 
 def test_a_caption_is_applied_to_what_is_missing(knowing, legless):
-    assert knowing.complete(legless, "a tall back and thin metal legs", "y", "+z")[0].prompt == "thin metal legs"
+    assert knowing.complete(legless, "a tall back and long metal legs", "y", "+z")[0].prompt == "long legs"
 
 
 def test_replace_removes_the_part_first(knowing, legless):

@@ -13,7 +13,7 @@ from partlab.shapes.attributes import ATTRIBUTES, measure
 from partlab.shapes.categories import CATEGORIES
 from partlab.shapes.frames import orientation
 from partlab.shapes.furniture import DESIGNERS, generate
-from partlab.shapes.prompts import Description, keep_clauses, named_parts
+from partlab.shapes.prompts import Description, named_parts, words_about
 from partlab.shapes.sampling import pick
 
 CHAIR = CATEGORIES["chair"]
@@ -84,6 +84,7 @@ def test_held_out_words_are_never_trained_on():
         ("a seat back", [0]),
         ("four-legged, no arms", [2]),
         ("arm-rests and a base", [2, 3]),
+        ("bent back legs", [2]),
         ("a backpack", []),
     ],
 )
@@ -92,7 +93,11 @@ def test_parts_are_found_in_typed_text(text, parts):
 
 
 def test_a_caption_is_cut_down_to_the_wanted_part():
-    assert keep_clauses(CHAIR, "a red chair with tall and thin back, and four metal legs", [0]) == "tall thin back"
+    caption, known = (
+        "a wide chair with tall and thin back, and four legs that are low",
+        {"wide", "tall", "thin", "four", "low"},
+    )
+    assert [words_about(CHAIR, caption, part, known) for part in (0, 2)] == [["tall", "thin"], ["four", "low"]]
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)

@@ -47,15 +47,10 @@ class SegmentCase(NamedTuple):
 
 
 class SegmentationData(ShapeData):
-    """The data of the segmentation stage.
+    """The data of the segmentation stage."""
 
-    Args:
-        points: Points per training cloud; the stage lowers it to what its network reads.
-    """
-
-    def __init__(self, points: int = POINTS, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.points = points
+    # The stage lowers this to what its network reads.
+    points = POINTS
 
     @cached_property
     def strangers(self) -> ShapeSet:

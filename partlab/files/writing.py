@@ -112,7 +112,7 @@ def write_mesh(path: Path, points: np.ndarray) -> None:
     # The jitter keeps flat regions from giving degenerate tetrahedra.
     unit = (points - centre) / size + np.random.default_rng(0).normal(0, 1e-4, points.shape)
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(unit)).voxel_down_sample(MESHED_POINTS**-0.5)
-    alpha = ALPHA_SPACINGS * np.quantile(cloud.compute_nearest_neighbor_distance(), 0.95)
+    alpha = ALPHA_SPACINGS * np.quantile(np.asarray(cloud.compute_nearest_neighbor_distance()), 0.95)
     with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
         mesh = open3d.geometry.TriangleMesh.create_from_point_cloud_alpha_shape(cloud, alpha)
     with atomic_write(path) as temporary, temporary.open("w") as file:

@@ -21,8 +21,8 @@ from partlab.inference.wording import Phrasebook
 from partlab.nets import PPCC, CompletionNetwork
 from partlab.nets.segmenter import Verdict
 
-# A part with a smaller share of the points is missing.
-PRESENT_SHARE = 0.015
+# The share of the points from which a part is not just a stump.
+PLAINLY_THERE = 0.1
 MOST_SAMPLES, MOST_NEW_POINTS = 100, 10_000_000
 CLOUDS_AT_ONCE = 32
 # New points as placed, and their labels if the network gives any.
@@ -234,16 +234,13 @@ class Model:
         if self.phrasebook is None:
             return placement, list(range(len(self.part_names))), [None] * options.samples
         shares = np.bincount(subject.sample_labels, minlength=len(self.part_names)) / len(subject.sample_labels)
-        missing = np.flatnonzero(shares < PRESENT_SHARE).tolist()
-        text, parts = self.phrasebook.request(options.prompt, missing, replaced)
+        text, parts = self.phrasebook.request(options.prompt, shares.tolist(), replaced)
         if not parts:
             subject.doubts.append(
                 "no usual part is missing, so no points were added; name one with a prompt, or replace one"
             )
             return placement, [], []
-        if present := [
-            self.part_names[part] for part in parts if part not in (*missing, *replaced) and shares[part] > 0.1
-        ]:
+        if present := [self.part_names[p] for p in parts if p not in replaced and shares[p] > PLAINLY_THERE]:
             subject.doubts.append(
                 f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
             )

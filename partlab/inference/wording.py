@@ -6,10 +6,11 @@ from typing import Any
 
 from partlab.errors import PartlabError
 from partlab.shapes.categories import Category
-from partlab.shapes.prompts import keep_clauses, named_parts, phrase
-from partlab.shapes.vocabulary import SYNONYMS
+from partlab.shapes.prompts import is_caption, named_parts, phrase, words_about
+from partlab.shapes.vocabulary import STYLE_SYNONYMS, SYNONYMS
 
 MOST_CHARACTERS = 2000
+PRESENT_SHARE = 0.015
 # A part that fewer training shapes have, such as a chair's armrests, is added only on request.
 USUAL_SHARE = 0.8
 
@@ -30,30 +31,45 @@ class Phrasebook:
             raise PartlabError(
                 f"the prompt has {len(prompt)} characters and the limit is {MOST_CHARACTERS}; shorten it"
             )
-        if not self._named(prompt):
+        if not self.named(prompt):
             examples = [text for part in range(len(self.known)) for text in self.phrases(part)[-2:]]
             raise PartlabError(
                 f"the prompt {prompt!r} asks for no part of a {self.category.name}; name one of "
                 f"{', '.join(self.category.part_names)}, as in: {', '.join(map(repr, examples))}"
             )
 
-    def _named(self, prompt: str) -> list[int]:
+    def named(self, prompt: str) -> list[int]:
         own = [part for part, known in enumerate(self.known) if prompt in known["texts"]]
         return named_parts(self.category, prompt) or own
 
-    def request(self, prompt: str | None, missing: Sequence[int], replaced: Sequence[int]) -> tuple[str, list[int]]:
-        """The text for the network, and the parts that it will grow; none if nothing is wanted."""
+    def _wording(self, prompt: str, parts: Sequence[int]) -> str:
+        """A phrase goes to the network as typed. A caption is mostly about other things, which mislead it."""
+        if any(known["texts"] for known in self.known) or not is_caption(self.category, prompt, parts):
+            return prompt
+        phrases = []
+        for part in parts:
+            groups = [SYNONYMS[word] for pair in self.known[part]["pairs"] for word in pair]
+            groups += [words for words in STYLE_SYNONYMS.values() if words[0] in self.known[part]["styles"]]
+            known = {word for group in (*groups, self.known[part]["styles"]) for text in group for word in text.split()}
+            phrases.append(phrase(self.category.parts[part], *words_about(self.category, prompt, part, known)))
+        return " and ".join(phrases)
+
+    def request(self, prompt: str | None, shares: Sequence[float], replaced: Sequence[int]) -> tuple[str, list[int]]:
+        """The text for the network, and the parts that it will grow; none if nothing is wanted.
+
+        ``shares`` holds each part's share of the input's points.
+        """
+        lacking = [part for part, share in enumerate(shares) if share < PRESENT_SHARE]
         if prompt is None:
-            parts, texts = [part for part in missing if self.known[part]["share"] >= USUAL_SHARE], []
+            parts, texts = [part for part in lacking if self.known[part]["share"] >= USUAL_SHARE], []
         else:
-            named = self._named(prompt)
-            # A description of the whole object also speaks of parts that are there already.
-            parts = [part for part in named if part in missing or part in replaced] or named
-            texts = [keep_clauses(self.category, prompt, parts)]
-        unworded = sorted({*replaced, *parts} - set(parts if texts else ()))
-        return " and ".join(texts + [phrase(self.category.parts[part]) for part in unworded]), sorted(
-            {*parts, *replaced}
-        )
+            # A caption also names parts that are there. If all seem to be, it means the one with the least.
+            named = self.named(prompt)
+            parts = [part for part in named if part in (*lacking, *replaced)] or [min(named, key=shares.__getitem__)]
+            texts = [self._wording(prompt, parts)]
+        wanted = sorted({*parts, *replaced})
+        bare = [phrase(self.category.parts[part]) for part in wanted if not texts or part not in parts]
+        return " and ".join(texts + bare), wanted
 
     def variations(self, text: str, parts: Sequence[int], count: int, seed: int) -> list[str]:
         """``text``, then versions that add a word on something that it leaves open."""

@@ -1,7 +1,7 @@
 """Writing prompts from a part's description, and finding the parts that a typed prompt names."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -11,6 +11,7 @@ from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATE
 
 # A little above the promised 15%, since inputs that lack several parts dilute it.
 BARE_SHARE = 0.18
+MOST_PHRASE_WORDS, MOST_ADJECTIVES = 10, 4
 
 
 def side_word(attribute: int, side: int) -> str:
@@ -87,7 +88,8 @@ def _mentions(category: Category, text: str) -> list[tuple[int, re.Match[str]]]:
     }
     nouns = sorted(owners, key=len, reverse=True)
     pattern = "|".join(f"({noun.replace(' ', '[ _-]+')})" for noun in nouns)
-    found = re.finditer(rf"\b(?:{pattern})(?:s|g?ed)?\b", text, re.IGNORECASE)
+    # In "back legs" the first noun only says which legs.
+    found = re.finditer(rf"\b(?:{pattern})(?:s|g?ed)?\b(?<!\bback(?= legs?\b))", text, re.IGNORECASE)
     return [(owners[nouns[(match.lastindex or 1) - 1]], match) for match in found]
 
 
@@ -98,16 +100,24 @@ def named_parts(category: Category, text: str) -> list[int]:
     return sorted({part for part, match in mentions if not denial.search(text[: match.start()])})
 
 
-def keep_clauses(category: Category, text: str, parts: Sequence[int]) -> str:
-    """Cut a description of several parts down to what it says of ``parts``."""
-    if {part for part, _ in _mentions(category, text)} <= set(parts):
-        return text
-    kept, waiting = [], []
-    for clause in re.split(r"[.,;]|\b(?:and|with|but|has|having)\b", text, flags=re.IGNORECASE):
-        waiting.append(clause.strip())
-        if about := {part for part, _ in _mentions(category, clause)}:
-            # "tall and thin back": a lone word belongs to the part that follows it.
-            if about & set(parts):
-                kept.append(" ".join([word for word in waiting[:-1] if word.isalpha()] + waiting[-1:]))
-            waiting = []
-    return " and ".join(kept) or text
+def is_caption(category: Category, text: str, parts: Sequence[int]) -> bool:
+    """Whether ``text`` describes the whole object, and not just ``parts``."""
+    others = {part for part, _ in _mentions(category, text)} - set(parts)
+    return bool(others) or category.name.lower() in text.lower() or len(text.split()) > MOST_PHRASE_WORDS
+
+
+def words_about(category: Category, text: str, part: int, known: Collection[str]) -> list[str]:
+    """The ``known`` words that a caption says of a part: just before its name, or after it with "is"."""
+    said, start = [], 0
+    for mentioned, match in _mentions(category, text):
+        if mentioned == part:
+            before = re.split(
+                rf"[.;]|\b(?:with|has|having|{re.escape(category.name)})\b", text[start : match.start()].lower()
+            )
+            after = re.match(r"\s*(?::|(?:that |which )?(?:is|are)\b)([^.;,]*)", text[match.end() :].lower())
+            said += (
+                re.findall(r"[\w-]+", before[-1])[-MOST_ADJECTIVES:]
+                + re.findall(r"[\w-]+", after[1] if after else "")[:MOST_ADJECTIVES]
+            )
+        start = match.end()
+    return [word for word in dict.fromkeys(said) if word in known]

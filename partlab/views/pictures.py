@@ -96,7 +96,13 @@ def draw_embeddings(spaces: dict[str, np.ndarray], labels: np.ndarray, names: Se
         flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(embeddings)
         axes = figure.add_subplot(1, len(spaces), index + 1, title=title, xticks=[], yticks=[])
         for part, name in enumerate(names):
-            axes.scatter(*flat[labels == part].T, s=8, color=PALETTE[part % len(PALETTE)] / 255, label=name)
+            axes.scatter(
+                flat[labels == part, 0],
+                flat[labels == part, 1],
+                s=8,
+                color=PALETTE[part % len(PALETTE)] / 255,
+                label=name,
+            )
     axes.legend()
     save_figure(figure, path)
 
