@@ -8,7 +8,7 @@ from partlab.views.colours import part_colours
 from partlab.views.pictures import Panel, draw_sheet
 
 # In the generator's test split.
-CHAIRS = (2, 29)
+CHAIRS = (86, 29)
 
 if __name__ == "__main__":
     model, panels = partlab.load(sys.argv[1]), []

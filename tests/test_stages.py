@@ -18,11 +18,12 @@ from partlab.stages.contrastive import fitting_pairs, info_nce
         ("pretrain_chair", PartData, "info_nce", 0.1),
         ("p2m2_chair", PartData, "dense", 0.3),
         ("segment_chair", SegmentationData, "labels", 0.2),
-        ("ppcc_chair", ScanData, "dense_parts", 0.5),
+        ("ppcc_chair", ScanData, "whole", 0.4),
     ],
 )
 def test_each_stage_overfits_one_batch(tmp_path, monkeypatch, upstream, experiment, data, term, share):
     flags = upstream(*{"p2m2_chair": ("pretrain", "segmenter"), "ppcc_chair": ("segmenter",)}.get(experiment, ()))
+    flags += ["--model.segmented_share=0"] * (data is ScanData)
     draw, build = data.draw, data.build
     monkeypatch.setattr(data, "draw", lambda self, _: draw(self, np.random.default_rng(1)))
     monkeypatch.setattr(data, "build", lambda self, drawn, chance: build(self, drawn, type(chance)(0)))
