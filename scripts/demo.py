@@ -36,7 +36,7 @@ def main(model_path: str, folder: Path) -> None:
             new = done.generated
             panels.append(completion_panel(partial[:2048], done.points[new], done.labels[new], f'"{prompt}"'))
     draw_sheet(panels, folder / "demo.png", columns=6, same_scale=True, azimuth=50, elevation=14)
-    print(f"The picture is {folder / 'demo.png'}; the inputs lie beside it.")
+    print(f"The picture is {folder / 'demo.png'}; its inputs, with y up, lie beside it.")
 
 
 if __name__ == "__main__":

@@ -213,13 +213,13 @@ class Model:
     def _subject(self, cloud: np.ndarray, placement: Placement) -> Subject | PartlabError:
         assert placement.verdict is not None
         doubt = {
-            Verdict.TIPPED: f"it does not seem to stand upright with {placement.up} up; check the up axis",
+            Verdict.TIPPED: f"it does not seem upright with {placement.up} up; check the up axis, or level it",
             Verdict.FOREIGN: f"it does not look like one {self.category}: another object, a fragment, a whole room? "
             "Crop it to the object, or use a model of its category",
         }.get(Verdict(int(placement.verdict.argmax())))
         if not placement.up_is_sure:
-            foreign = f" Also, {doubt}" if doubt and placement.verdict.argmax() == Verdict.FOREIGN else ""
-            return PartlabError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{foreign}")
+            also = f" Also, {doubt}" if doubt else ""
+            return PartlabError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{also}")
         labels = part_logits(self.pipeline, placement.points).argmax(1)
         return Subject(cloud, placement, labels, spread_labels(placement, labels, cloud), [doubt] if doubt else [])
 

@@ -33,7 +33,7 @@ class Placement:
         points: (N, 3) a cleaned sample of the object, placed.
         clutter: (M, 3) the floor and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
-        up_is_sure: False when y and z looked about equally upright.
+        up_is_sure: False when y and z looked about equally upright, or neither did.
     """
 
     origin: np.ndarray
@@ -76,7 +76,8 @@ def samples(pipeline: Pipeline, placements: Sequence[Placement], count: int | No
 
 def _stand(pipeline: Pipeline, points: np.ndarray, up: str, front: str | None) -> Placement:
     rotation = orientation(up, front)
-    if pipeline.frame == "dataset":
+    # A segmenter alone normalises its own input, whatever frame its run was given.
+    if pipeline.frame == "dataset" and pipeline.network is not None:
         return Placement(np.zeros(3), 1.0, rotation, up, points @ rotation.T, points[:0])
     origin = np.median(points, axis=0)
     size = float(np.median(np.linalg.norm(points - origin, axis=1)))
@@ -120,6 +121,7 @@ def place(
     chosen = []
     for start in range(0, len(options), len(ups)):
         best, *others = sorted(options[start : start + len(ups)], key=lambda option: -option.upright)
-        best.up_is_sure = all(best.upright >= UP_ODDS * other.upright for other in others)
+        tipped = best.verdict is not None and best.verdict.argmax() == Verdict.TIPPED
+        best.up_is_sure = all(best.upright >= UP_ODDS * other.upright and not tipped for other in others)
         chosen.append(best)
     return chosen

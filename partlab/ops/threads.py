@@ -1,5 +1,6 @@
 """Running numba kernels on as many threads as torch has."""
 
+import warnings
 from collections.abc import Callable
 from threading import Lock
 from typing import Any
@@ -8,6 +9,8 @@ import numba
 import torch
 from torch import Tensor
 
+# Open3D brings a TBB too old for numba, which then rightly uses another threading layer.
+warnings.filterwarnings("ignore", "The TBB threading layer requires")
 # numba's portable threading layer aborts the process when two threads enter it.
 _ONE_CALLER = Lock()
 
