@@ -9,6 +9,7 @@ import pytest
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
 
+import torch
 from filelock import FileLock
 
 from partlab.cli import main
@@ -23,6 +24,11 @@ def shared(tmp_path_factory):
     folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     os.environ["PARTLAB_CACHE"] = str(folder / "cache")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
 
 
 def fit_arguments(experiment, root, *flags):

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 from conftest import SMOKE, fit, reopen
@@ -37,8 +38,9 @@ def test_every_experiment_parses_with_every_preset(monkeypatch):
 
 
 @pytest.mark.parametrize("experiment", everything(EXPERIMENTS, DISTINCT))
-def test_an_experiment_trains_tests_and_leaves_a_whole_run(trained, experiment):
-    run = trained(experiment)
+def test_an_experiment_trains_tests_and_leaves_a_whole_run(trained, tmp_path, experiment):
+    # Other test processes read the shared run, so it is never written to.
+    run = shutil.copytree(trained(experiment), tmp_path / experiment / "version_0")
     training_rows = (run / "metrics.csv").read_text().count("\n")
     assert main(reopen("test", run)) == 0
     assert {"config.yaml", "metrics.csv", "model.safetensors", "checkpoints"} <= {path.name for path in run.iterdir()}
