@@ -55,7 +55,6 @@ class ScanCase(NamedTuple):
     Attributes:
         complete: The whole object, if there is one.
         cut_out: A mask of the region that the cut-out test removes.
-        synthetic: Whether this is a scan of a source shape, which is all that may choose a checkpoint.
     """
 
     number: int
@@ -64,7 +63,6 @@ class ScanCase(NamedTuple):
     cut_out: np.ndarray
     up: str
     front: str
-    synthetic: bool
 
 
 def simulate(shapes: CachedShapes, any_heading: bool, keep: Callable[[str], bool] | None = None) -> CachedShapes:
@@ -141,7 +139,7 @@ class ScanData(ShapeData):
             raise PartlabError(f"{folders}: no scan falls in the {split} split; add some, or put some in {split}/")
         return self._scans[split]
 
-    def scan_cases(self, scans: ShapeSet, synthetic: bool = False, first: int = 0) -> Cases:
+    def scan_cases(self, scans: ShapeSet, synthetic: bool = False) -> Cases:
         def build(index: int) -> ScanCase:
             scan, source = scans[index], scans.rows[index][0]
             reader = None if synthetic or not self.scan_sources else self.scan_readers[source]
@@ -154,7 +152,7 @@ class ScanData(ShapeData):
             centre = points[int(case_chance(scan.id, "cut-out").uniform(0, len(points)))]
             distances = np.linalg.norm(points - centre, axis=1)
             cut_out = distances <= np.quantile(distances, CUT_OUT_SHARE)
-            return ScanCase(first + index, points, complete, cut_out, up, front, synthetic)
+            return ScanCase(index, points, complete, cut_out, up, front)
 
         return Cases(scans.ids, build)
 

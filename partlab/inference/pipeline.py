@@ -26,7 +26,6 @@ class Pipeline(nn.Module):
         frame: ``input`` normalises each cloud by its own points; ``dataset`` takes it as it is.
         sample_points: How many points stand for a cloud.
         dropped_share: The share of least certain labels that a part-aware network does not see.
-        adds_parts: Whether the network predicts only what is missing, rather than the whole object.
     """
 
     def __init__(
@@ -35,11 +34,10 @@ class Pipeline(nn.Module):
         frame: FrameName = "input",
         sample_points: int = 2048,
         dropped_share: float = 0.0,
-        adds_parts: bool = False,
     ) -> None:
         super().__init__()
         self.category, self.frame, self.sample_points = category, frame, sample_points
-        self.dropped_share, self.adds_parts = dropped_share, adds_parts
+        self.dropped_share = dropped_share
         self.network: Network | None = None
         self.text: TextEncoder | None = None
         self.segmenter: Segmenter | None = None
@@ -50,7 +48,7 @@ class Pipeline(nn.Module):
 
     def blueprint(self) -> dict[str, Any]:
         """Plain data from which :meth:`build` makes a pipeline that this one's weights fit."""
-        settings = ("frame", "sample_points", "dropped_share", "adds_parts")
+        settings = ("frame", "sample_points", "dropped_share")
         modules = {role: getattr(self, role) for role in _ROLES if getattr(self, role) is not None}
         return {
             "category": asdict(self.category),

@@ -67,7 +67,7 @@ class PromptedStage(WordedStage):
         super().assemble(data, upstream)
         pipeline, network = self.pipeline, self.pipeline.network
         assert isinstance(network, CompletionNetwork)
-        pipeline.sample_points, pipeline.adds_parts = PART_POINTS, True
+        pipeline.sample_points = PART_POINTS
         pipeline.segmenter = self.borrow_segmenter(upstream, data)
         if self.pretrained:
             source: Any = self.borrow(upstream, "pretrain", data)
