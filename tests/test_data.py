@@ -57,6 +57,12 @@ def test_unlabelled_chairs_are_refused_with_the_remedy(tmp_path):
         ShapeData(source=str(tmp_path)).labelled_shapes("train")
 
 
+def test_finding_a_small_folders_axes_leaves_its_test_split_unread(tmp_path):
+    layouts.folder(tmp_path)
+    (tmp_path / "Chair/test/10.ply").write_text("unreadable")
+    assert len(ShapeData(source=str(tmp_path)).shapes("train")) == 8
+
+
 def test_sources_mix_by_weight(tmp_path):
     layouts.partnet_h5(tmp_path)
     shapes = ShapeData(source=[Source(str(tmp_path), weight=9), "builtin"], builtin_shapes=24).shapes("train")

@@ -174,7 +174,9 @@ class SourceReader:
             picked = [to_unit_sphere(cloud)[choose_rows(len(cloud), MATCHED_POINTS)] for cloud in clouds]
             return torch.tensor(np.stack(picked), dtype=torch.float32)
 
-        first = islice(chain.from_iterable(map(self._checked, ("train", "val", "test"))), MATCHED_SHAPES)
+        # The test split is read only from a source that has no other, and so cannot be fitted on.
+        fitted = islice(chain.from_iterable(map(self._checked, ("train", "val"))), MATCHED_SHAPES)
+        first = list(fitted) or islice(self._checked("test"), MATCHED_SHAPES)
         theirs = stacked([shape.points for shape in first])
         ours = stacked(
             [furniture.generate(self.category.name, number, 1024).points for number in range(MATCHED_SHAPES)]
