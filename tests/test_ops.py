@@ -2,9 +2,12 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from partlab import PartlabError, ops
 from partlab.ops import plain
+from partlab.shapes.sampling import pick
 
 seeded = settings(max_examples=60, deadline=None, derandomize=True)
 
@@ -47,7 +50,7 @@ def test_plain_twin_agrees_on_distinct_distances():
     queries, points = torch.rand(2, 2, 700, 3, generator=torch.Generator().manual_seed(0))
     lengths = torch.tensor([700, 5])
     arguments = (queries, points, 9, lengths, lengths)
-    torch.testing.assert_close(ops.knn(*arguments, squared=True), plain.knn(*arguments))
+    torch.testing.assert_close(ops.knn(*arguments, squared=True), plain.knn(*arguments, both=False))
 
 
 @pytest.mark.parametrize("squared", [True, False])
@@ -78,6 +81,64 @@ def test_non_finite_points_give_a_non_finite_distance():
     assert ops.chamfer(a, a).isnan().all() and ops.farthest_points(a, 20).max() < 200
 
 
+@seeded
+@given(st.integers(0, 2**31), st.integers(1, 1500), st.integers(1, 1500))
+def test_both_ways_at_once_match_the_plain_twin(seed, n, m):
+    generator = torch.Generator().manual_seed(seed)
+    a, b = (torch.rand(2, size, 3, generator=generator) for size in (n, m))
+    lengths = torch.tensor([n, seed % n]), torch.tensor([seed % m + 1, m])
+    found = torch.cat(ops.two_way_distances(a, b, *lengths, squared=True), 1)
+    torch.testing.assert_close(found, plain.knn(a, b, 1, *lengths, both=True)[0][..., 0])
+
+
+@pytest.mark.parametrize("kind", ["ties", "flat", "stray", "identical"])
+def test_farthest_points_of_a_large_cloud_match_the_plain_twin(kind):
+    points, lengths = torch.randint(24, (2, 9000, 3)) / 32, torch.tensor([9000, 6500])
+    points[..., 1] *= kind != "flat"
+    points[:, 77] += 500 * (kind == "stray")
+    points *= kind != "identical"
+    assert torch.equal(ops.farthest_points(points, 150, lengths), plain.farthest_points(points, 150, lengths))
+
+
+@seeded
+@given(st.integers(0, 2**31), st.integers(1, 700), st.integers(1, 700))
+def test_picking_from_a_mask_matches_the_plain_twin(seed, size, count):
+    mask = torch.rand(4, size, generator=torch.Generator().manual_seed(seed)) < torch.tensor([[0], [0.02], [0.5], [1]])
+    assert torch.equal(pick(mask, count), plain.pick(mask, count))
+
+
+@seeded
+@given(st.integers(0, 2**31), st.integers(1, 200), st.sampled_from([2, 8, 4096]), st.sampled_from([0, 1e-3, 0.1, 50]))
+def test_emd_is_within_a_thousandth_of_the_exact_value(seed, size, grid, shift):
+    generator = torch.Generator().manual_seed(seed)
+    a, b = torch.randint(grid, (2, 1, size, 3), generator=generator) / grid
+    b = a.flip(1) + shift * b if seed % 2 else b + shift
+    costs = cdist(a[0], b[0])
+    exact = costs[linear_sum_assignment(costs)].mean()
+    assert exact * (1 - 1e-5) <= ops.emd(a, b) <= exact * 1.001 + 1e-6
+
+
+def test_emd_of_unequal_clouds_shares_the_weight_and_has_a_gradient():
+    a, b = torch.rand(1, 30, 3, requires_grad=True), torch.rand(1, 20, 3)
+    costs = cdist(a[0].detach().repeat(2, 1), b[0].repeat(3, 1))
+    (found := ops.emd(a, b)).backward()
+    assert found.item() == pytest.approx(costs[linear_sum_assignment(costs)].mean(), rel=1e-5)
+    assert ops.emd(a.detach() - 0.1 * a.grad, b) < found
+
+
+@settings(seeded, max_examples=10)
+@given(st.integers(0, 2**31), st.integers(1, 12), st.integers(1, 40))
+def test_nearest_clouds_match_comparing_all_pairs(seed, few, many):
+    generator = torch.Generator().manual_seed(seed)
+    queries, pool = (
+        torch.rand(count, size, 3, generator=generator) * torch.rand(count, 1, 3, generator=generator)
+        for count, size in ((few, 50), (many, 70))
+    )
+    everything = ops.chamfer(queries.repeat_interleave(many, 0), pool.repeat(few, 1, 1)).view(few, many)
+    torch.testing.assert_close(ops.nearest_clouds(queries, pool), everything.amin(1))
+    torch.testing.assert_close(ops.nearest_clouds(pool, queries), everything.amin(0))
+
+
 def test_neighbour_max_matches_gathering():
     features, indices = torch.randn(3, 50, 20, requires_grad=True), torch.rand(3, 30, 50).argsort()[..., :6]
     found, expected = ops.neighbour_max(features, indices), ops.gather(features, indices).amax(2)
@@ -91,6 +152,8 @@ def test_neighbour_max_matches_gathering():
     [
         (lambda p: ops.knn(p, p, 11), "k must be"),
         (lambda p: ops.knn(p[0], p, 1), "shape"),
+        (lambda p: ops.emd(p, p / 0), "finite"),
+        (lambda p: ops.emd(p.repeat(1, 20000, 1), p), "resample"),
         (lambda p: ops.chamfer(p, p[:1]), "batch size"),
         (lambda p: ops.farthest_points(p, 2, torch.ones(3)), "lengths"),
     ],

@@ -12,8 +12,8 @@ def check(device):
         torch.tensor([37, 20, 5], device=device),
         torch.tensor([150, 3, 0], device=device),
     )
-    for k in (1, 5, 16):
-        arguments = (queries, points, k, query_lengths, lengths)
+    for k, both in ((1, True), (5, False), (16, False)):
+        arguments = (queries, points, k, query_lengths, lengths, both)
         torch.testing.assert_close(cuda.knn(*arguments), plain.knn(*arguments))
     points = (points * 8).floor()
     expected = plain.farthest_points(points, 20, lengths)

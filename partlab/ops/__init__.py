@@ -9,11 +9,15 @@ from partlab.ops.geometry import (
     length_mask,
     masked_mean,
     nearest_distances,
+    two_way_distances,
 )
+from partlab.ops.matching import emd
 from partlab.ops.pooling import max_pool, neighbour_max
+from partlab.ops.retrieval import nearest_clouds
 
 __all__ = [
     "chamfer",
+    "emd",
     "farthest_points",
     "gather",
     "knn",
@@ -21,6 +25,8 @@ __all__ = [
     "length_mask",
     "masked_mean",
     "max_pool",
+    "nearest_clouds",
     "nearest_distances",
     "neighbour_max",
+    "two_way_distances",
 ]

@@ -32,6 +32,7 @@ def knn_kernel(
     query_count: int,
     point_count: int,
     k: int,
+    out_stride: int,
     SLOTS: tl.constexpr,
     QUERIES: tl.constexpr,
     POINTS: tl.constexpr,
@@ -69,7 +70,7 @@ def knn_kernel(
     if SLOTS > 1:
         ranked = tl.sort(best.to(tl.int64) << 32 | found.to(tl.int64), 1)
         best, found = (ranked >> 32).to(tl.int32), ranked.to(tl.int32)
-    at, filled = (b * query_count + rows[:, None]) * k + slots, real[:, None] & (slots < size)
+    at, filled = b * out_stride + rows[:, None] * k + slots, real[:, None] & (slots < size)
     stored = (rows[:, None] < query_count) & (slots < k)
     tl.store(squared + at, tl.where(filled, best, 0).to(tl.float32, bitcast=True), stored)
     tl.store(out + at, tl.where(filled, found, 0), stored)
@@ -120,14 +121,16 @@ def knn_tiles(k: int) -> dict[str, int]:
     return {"SLOTS": triton.next_power_of_2(k), "QUERIES": 64 if k == 1 else 16, "POINTS": 64}
 
 
-def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> tuple[Tensor, Tensor]:
-    batch, query_count = queries.shape[:2]
-    out = torch.empty(batch, query_count, k, dtype=torch.int64, device=points.device)
+def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
+    out = torch.empty(len(a), a.shape[1] + both * b.shape[1], k, dtype=torch.int64, device=a.device)
     squared, tiles = torch.empty_like(out, dtype=torch.float32), knn_tiles(k)
-    with torch.cuda.device_of(points):
-        knn_kernel[(batch * triton.cdiv(query_count, tiles["QUERIES"]),)](
-            queries, points, query_lengths, point_lengths, squared, out, query_count, points.shape[1], k, **tiles
-        )
+    ways = [(a, b, a_lengths, b_lengths, 0), (b, a, b_lengths, a_lengths, a.shape[1])]
+    with torch.cuda.device_of(a):
+        for queries, points, *lengths, start in ways[: 1 + both]:
+            sizes = (queries.shape[1], points.shape[1], k, out.stride(0))
+            knn_kernel[(len(a) * triton.cdiv(queries.shape[1], tiles["QUERIES"]),)](
+                queries, points, *lengths, squared[:, start:], out[:, start:], *sizes, **tiles
+            )
     return squared, out
 
 

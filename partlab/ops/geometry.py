@@ -1,42 +1,33 @@
 """The public operators. A backend searches; gradients come from distances recomputed here, once for all backends."""
 
-from functools import cache
-from importlib import import_module
-from importlib.util import find_spec
-from types import ModuleType
-
 import torch
 from torch import Tensor
 
 from partlab.errors import PartlabError
+from partlab.ops import searches
 
 
-@cache
-def _backend(device_type: str) -> ModuleType:
-    if device_type == "cpu":
-        return import_module("partlab.ops.cpu")
-    if device_type == "cuda" and find_spec("triton"):
-        return import_module("partlab.ops.cuda")
-    return import_module("partlab.ops.plain")
+def check_clouds(*clouds: Tensor) -> None:
+    for cloud in clouds:
+        if cloud.ndim != 3 or cloud.shape[2] != 3 or cloud.shape[1] == 0:
+            raise PartlabError(f"clouds must have shape (B, N, 3) with N > 0, not {tuple(cloud.shape)}")
+        if cloud.shape[0] != clouds[0].shape[0]:
+            raise PartlabError(f"both clouds need the same batch size, not {len(clouds[0])} and {len(cloud)}")
 
 
-def _prepared(name: str, points: Tensor, lengths: Tensor | None) -> tuple[Tensor, Tensor]:
+def _prepared(points: Tensor, lengths: Tensor | None, anchor: Tensor) -> tuple[Tensor, Tensor]:
     """Return contiguous float32 points and int64 lengths that a kernel can index with safely."""
-    if points.ndim != 3 or points.shape[2] != 3 or points.shape[1] == 0:
-        raise PartlabError(f"{name} must have shape (B, N, 3) with N > 0, not {tuple(points.shape)}")
     batch, size = points.shape[:2]
+    if points.dtype == torch.float64:
+        # The float32 search would round map coordinates away.
+        points = points - anchor[:, :1].nan_to_num(0, 0, 0)
     if lengths is None:
         lengths = torch.full((batch,), size, device=points.device)
-    elif lengths.shape != (batch,):
-        raise PartlabError(f"the lengths of {name} must have shape ({batch},), not {tuple(lengths.shape)}")
-    return points.detach().float().contiguous(), lengths.to(points.device, torch.int64).clamp(0, size)
-
-
-def _near_origin(anchor: Tensor, points: Tensor) -> Tensor:
-    """Shift float64 clouds before the float32 search, which would round map coordinates away."""
-    if points.dtype != torch.float64 or points.ndim != 3 or anchor.ndim != 3:
-        return points
-    return points - anchor[:, :1].nan_to_num(0, 0, 0)
+    elif lengths.shape == (batch,):
+        lengths = lengths.to(points.device, torch.int64).clamp(0, size)
+    else:
+        raise PartlabError(f"lengths must have shape ({batch},), not {tuple(lengths.shape)}")
+    return points.detach().float().contiguous(), lengths
 
 
 def length_mask(lengths: Tensor, size: int) -> Tensor:
@@ -64,15 +55,42 @@ def gather(values: Tensor, indices: Tensor) -> Tensor:
 
 
 def _search(
-    queries: Tensor, points: Tensor, k: int, query_lengths: Tensor | None, point_lengths: Tensor | None
+    a: Tensor, b: Tensor, k: int, a_lengths: Tensor | None, b_lengths: Tensor | None, both: bool = False
 ) -> tuple[Tensor, Tensor]:
-    flat_queries, query_lengths = _prepared("queries", _near_origin(points, queries), query_lengths)
-    flat_points, point_lengths = _prepared("points", _near_origin(points, points), point_lengths)
-    if len(queries) != len(points):
-        raise PartlabError(f"both clouds need the same batch size, not {len(queries)} and {len(points)}")
-    if not 1 <= k <= points.shape[1]:
-        raise PartlabError(f"k must be between 1 and the number of points ({points.shape[1]}), not {k}")
-    return _backend(points.device.type).knn(flat_queries, flat_points, k, query_lengths, point_lengths)
+    check_clouds(a, b)
+    if not 1 <= k <= b.shape[1]:
+        raise PartlabError(f"k must be between 1 and the number of points ({b.shape[1]}), not {k}")
+    (flat_a, a_lengths), (flat_b, b_lengths) = _prepared(a, a_lengths, b), _prepared(b, b_lengths, b)
+    return searches.knn(flat_a, flat_b, k, a_lengths, b_lengths, both)
+
+
+def _distances(
+    queries: Tensor,
+    points: Tensor,
+    found: tuple[Tensor, Tensor],
+    query_lengths: Tensor | None,
+    point_lengths: Tensor | None,
+    squared: bool,
+) -> Tensor:
+    """The (B, Q, k) distances of a search: its own where they will do, else differentiable or float64 ones."""
+    squares, indices = found
+    precise = torch.promote_types(queries.dtype, torch.float32)
+    if precise == torch.float32 and not (torch.is_grad_enabled() and (queries.requires_grad or points.requires_grad)):
+        return squares if squared else squares.sqrt()
+    # With the coordinates in front, every operation below runs along whole rows.
+    flat = indices.flatten(1)[:, None].expand(-1, 3, -1)
+    nearest = points.to(precise).mT.gather(2, flat).unflatten(2, indices.shape[1:])
+    offsets = nearest - queries.to(precise).mT[..., None]
+    if query_lengths is not None:
+        real = length_mask(query_lengths.to(offsets.device), queries.shape[1])
+        offsets = torch.where(real[:, None, :, None], offsets, 0)
+    if point_lengths is not None:
+        offsets = torch.where(
+            length_mask(point_lengths.to(offsets.device), indices.shape[2])[:, None, None], offsets, 0
+        )
+    squares = (offsets * offsets).sum(1)
+    # The root has no finite gradient at zero.
+    return squares if squared else squares.clamp(min=torch.finfo(precise).tiny).sqrt() * squares.sign().detach()
 
 
 def knn_indices(queries: Tensor, points: Tensor, k: int) -> Tensor:
@@ -94,18 +112,8 @@ def knn(
         Euclidean distances (differentiable; squared on request) and indices, both (B, Q, k), nearest
         first. Padded queries, and slots beyond a cloud's length, hold distance 0 and index 0.
     """
-    found, indices = _search(queries, points, k, query_lengths, point_lengths)
-    precise = torch.promote_types(queries.dtype, torch.float32)
-    if precise == torch.float32 and not (torch.is_grad_enabled() and (queries.requires_grad or points.requires_grad)):
-        return found if squared else found.sqrt_(), indices
-    offsets = queries.to(precise)[:, :, None] - gather(points.to(precise), indices)
-    if query_lengths is not None:
-        real = length_mask(query_lengths.to(offsets.device), queries.shape[1])
-        offsets = torch.where(real[:, :, None, None], offsets, 0)
-    if point_lengths is not None:
-        offsets = torch.where(length_mask(point_lengths.to(offsets.device), k)[:, None, :, None], offsets, 0)
-    # Unlike the root of a sum, vector_norm has a finite gradient at zero.
-    return offsets.square().sum(-1) if squared else torch.linalg.vector_norm(offsets, dim=-1), indices
+    found = _search(queries, points, k, query_lengths, point_lengths)
+    return _distances(queries, points, found, query_lengths, point_lengths, squared), found[1]
 
 
 def nearest_distances(
@@ -119,6 +127,17 @@ def nearest_distances(
     return knn(a, b, 1, a_lengths, b_lengths, squared)[0][..., 0]
 
 
+def two_way_distances(
+    a: Tensor, b: Tensor, a_lengths: Tensor | None = None, b_lengths: Tensor | None = None, squared: bool = False
+) -> tuple[Tensor, Tensor]:
+    """:func:`nearest_distances` from ``a`` to ``b`` and back, in one search."""
+    (squares, indices), split = _search(a, b, 1, a_lengths, b_lengths, both=True), a.shape[1]
+    return (
+        _distances(a, b, (squares[:, :split], indices[:, :split]), a_lengths, b_lengths, squared)[..., 0],
+        _distances(b, a, (squares[:, split:], indices[:, split:]), b_lengths, a_lengths, squared)[..., 0],
+    )
+
+
 def chamfer(
     a: Tensor,
     b: Tensor,
@@ -128,12 +147,13 @@ def chamfer(
 ) -> Tensor:
     """(B,) Chamfer distances: the two directed means added. A pair with an empty cloud gives 0."""
 
-    def directed(start: Tensor, end: Tensor, lengths: Tensor | None, end_lengths: Tensor | None) -> Tensor:
-        total = nearest_distances(start, end, lengths, end_lengths, squared).sum(1)
-        size = start.shape[1]
-        return total / (size if lengths is None else lengths.to(total.device).clamp(1, size))
+    def mean(distances: Tensor, lengths: Tensor | None) -> Tensor:
+        if lengths is None:
+            return distances.mean(1)
+        return distances.sum(1) / lengths.to(distances.device).clamp(1, distances.shape[1])
 
-    return directed(a, b, a_lengths, b_lengths) + directed(b, a, b_lengths, a_lengths)
+    there, back = two_way_distances(a, b, a_lengths, b_lengths, squared)
+    return mean(there, a_lengths) + mean(back, b_lengths)
 
 
 def farthest_points(points: Tensor, count: int, lengths: Tensor | None = None) -> Tensor:
@@ -141,7 +161,8 @@ def farthest_points(points: Tensor, count: int, lengths: Tensor | None = None) -
 
     Ties go to the lowest index, so a cloud that runs out of distinct points repeats point 0.
     """
-    flat, lengths = _prepared("points", _near_origin(points, points), lengths)
+    check_clouds(points)
     if count < 1:
         raise PartlabError(f"count must be at least 1, not {count}")
-    return _backend(points.device.type).farthest_points(flat, count, lengths)
+    flat, lengths = _prepared(points, lengths, points)
+    return searches.farthest_points(flat, count, lengths)

@@ -8,7 +8,15 @@ from partlab.ops.geometry import length_mask
 QUERIES_AT_ONCE = 128
 
 
-def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> tuple[Tensor, Tensor]:
+def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
+    ways = [(a, b, k, a_lengths, b_lengths), (b, a, k, b_lengths, a_lengths)][: 1 + both]
+    squared, indices = zip(*(_one_way(*way) for way in ways), strict=True)
+    return torch.cat(squared, 1), torch.cat(indices, 1)
+
+
+def _one_way(
+    queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor
+) -> tuple[Tensor, Tensor]:
     padding = ~length_mask(point_lengths, points.shape[1])[:, None]
     found = []
     for chunk in queries.split(QUERIES_AT_ONCE, dim=1):
@@ -28,3 +36,9 @@ def farthest_points(points: Tensor, count: int, lengths: Tensor) -> Tensor:
         gaps = torch.where(real, gaps.minimum((points - latest).square().sum(-1)), -1)
         chosen.append(gaps.argmax(1))
     return torch.stack(chosen, 1)
+
+
+def pick(weights: Tensor, count: int) -> Tensor:
+    totals = weights.cumsum(-1, dtype=torch.float32)
+    marks = (torch.arange(count, device=weights.device) + 0.5) / count * totals[:, -1:]
+    return torch.searchsorted(totals, marks, right=True).clamp(max=weights.shape[1] - 1)

@@ -48,9 +48,14 @@ class _NeighbourMax(torch.autograd.Function):
         return out.to(gradients[0].dtype), None
 
 
+def on_eager_cpu(tensor: Tensor) -> bool:
+    """Whether a shortcut through numba or NumPy is open: the compiler cannot follow one."""
+    return tensor.device.type == "cpu" and not torch.compiler.is_compiling()
+
+
 def neighbour_max(features: Tensor, indices: Tensor) -> Tensor:
     """(B, Q, C) channel-wise maxima of (B, N, C) ``features`` over (B, Q, k) ``indices``, each below N."""
-    if features.device.type == "cpu":
+    if on_eager_cpu(features):
         return _NeighbourMax.apply(features, indices)
     starts = torch.arange(len(features), device=features.device)[:, None, None] * features.shape[1]
     pooled = functional.embedding_bag((indices + starts).flatten(0, 1), features.flatten(0, 1).float(), mode="max")
@@ -59,7 +64,7 @@ def neighbour_max(features: Tensor, indices: Tensor) -> Tensor:
 
 def max_pool(features: Tensor) -> Tensor:
     """(..., N, C) to (..., C)."""
-    if features.device.type != "cpu" or not features.requires_grad:
+    if not on_eager_cpu(features) or not features.requires_grad:
         return features.amax(-2)
     flat = features.reshape(-1, *features.shape[-2:])
     everything = torch.arange(flat.shape[1]).expand(len(flat), 1, -1)

@@ -4,16 +4,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from partlab.ops import searches
 
-def pick(weights: Tensor, count: int, offset: float = 0.5) -> Tensor:
+
+def pick(weights: Tensor, count: int) -> Tensor:
     """(..., count) evenly spaced indices into the last axis, in proportion to a mask or weights.
 
     On a shuffled cloud this is a random sample, with repeats only when too few points are marked. It needs
     no sort and no host sync. A row with nothing marked gives its last index.
     """
-    totals = weights.cumsum(-1, dtype=torch.float32)
-    marks = (torch.arange(count, device=weights.device) + offset) / count * totals[..., -1:]
-    return torch.searchsorted(totals, marks, right=True).clamp(max=weights.shape[-1] - 1)
+    return searches.pick(weights.detach().reshape(-1, weights.shape[-1]), count).view(*weights.shape[:-1], count)
 
 
 def thin(points: Tensor, count: int) -> Tensor:

@@ -1,52 +1,22 @@
-"""CPU search in numba.
+"""Nearest neighbours on a CPU.
 
 Both clouds are sorted into k-d trees. A leaf of queries then walks the other tree together, one query per
-SIMD lane, so small clouds run at vector speed and large ones in N log N. Non-negative floats order like
-their bit patterns, which lets integer minima and maxima do the comparing: those vectorise, and NaN cannot
-derail them.
+SIMD lane, so small clouds run at vector speed and large ones in N log N.
 """
 
 from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange, types
-from numba.extending import intrinsic
+from numba import prange
 from torch import Tensor
 
+from partlab.ops.lanes import FAR, LANES, Array, bits, inlined, kernel, parallel, squared_bits, stack_row
 from partlab.ops.threads import launch
 
-Array = np.ndarray
-LANES = 32
 LEAVES_PER_TASK = 8
-FAR = np.int32(2**31 - 1)
-kernel = njit(cache=True, error_model="numpy", fastmath={"contract"})
-inlined = njit(inline="always", error_model="numpy")
-parallel = njit(cache=True, error_model="numpy", parallel=True)
-
-
-@intrinsic
-def _bits(_: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.int32))
-
-    return types.int32(types.float32), generate
-
-
-@intrinsic
-def _stack_row(_: Any, kind: Any) -> Any:
-    """LANES values on the stack. The compiler knows that nothing aliases them, and keeps them in registers."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        with builder.goto_entry_block():
-            return builder.alloca(context.get_data_type(kind.dtype), LANES)
-
-    return types.CPointer(kind.dtype)(kind), generate
-
-
-@inlined
-def _squared(x: float, y: float, z: float) -> np.int32:
-    return np.int32(_bits(x * x + y * y + z * z) & FAR)
+# Up to here, comparing all pairs is quicker than building trees.
+FEW_POINTS, FEW_QUERIES = 640, 64
 
 
 @kernel
@@ -80,9 +50,8 @@ def _select(keys: Array, low: Any, high: Any, rank: int) -> None:
 
 
 @kernel
-def _build(cloud: Array, size: int, order: Array, boxes: Array) -> None:
+def _build(cloud: Array, size: int, leaves: int, order: Array, boxes: Array) -> None:
     """Fill ``order`` so that leaf i of n holds rows i*size//n onwards, and ``boxes`` in heap order."""
-    leaves = _leaf_count(size)
     keys = np.arange(size)
     first = 1
     while first <= leaves and size:
@@ -102,7 +71,7 @@ def _build(cloud: Array, size: int, order: Array, boxes: Array) -> None:
                 start = boxes[node, axis]
                 for i in range(np.uint64(low), np.uint64(high)):
                     row = np.uint32(keys[i])
-                    keys[i] = np.int64(_bits(cloud[row, axis] - start)) << 32 | row
+                    keys[i] = np.int64(bits(cloud[row, axis] - start)) << 32 | row
                 _select(keys, low, high, (2 * (node - first) + 1) * size // (2 * first))
         first *= 2
     for i in range(size):
@@ -112,7 +81,7 @@ def _build(cloud: Array, size: int, order: Array, boxes: Array) -> None:
 @inlined
 def _box_gap(box: Array, node: int, x: float, y: float, z: float) -> np.int32:
     zero = np.float32(0)
-    return _squared(
+    return squared_bits(
         max(box[node, 0] - x, x - box[node, 3], zero),
         max(box[node, 1] - y, y - box[node, 4], zero),
         max(box[node, 2] - z, z - box[node, 5], zero),
@@ -132,10 +101,9 @@ def _search(
     out: Array,
 ) -> None:
     """Write the neighbours of one leaf of queries. ``best`` holds k rows of distances, then k of indices."""
-    k, size = out.shape[1], len(order)
-    leaves = _leaf_count(size)
-    xs, ys, zs = _stack_row(np.float32), _stack_row(np.float32), _stack_row(np.float32)
-    worst, gap, index = _stack_row(np.int32), _stack_row(np.int32), _stack_row(np.int32)
+    k, size, leaves = out.shape[1], len(order), len(boxes) // 2
+    xs, ys, zs = stack_row(np.float32), stack_row(np.float32), stack_row(np.float32)
+    worst, gap, index = stack_row(np.int32), stack_row(np.int32), stack_row(np.int32)
     for lane in range(LANES):
         row = rows[min(lane, len(rows) - 1)]
         xs[lane], ys[lane], zs[lane], worst[lane] = queries[row, 0], queries[row, 1], queries[row, 2], FAR
@@ -166,13 +134,13 @@ def _search(
             x, y, z = cloud[row, 0], cloud[row, 1], cloud[row, 2]
             if k == 1:
                 for lane in range(LANES):
-                    squared = _squared(xs[lane] - x, ys[lane] - y, zs[lane] - z)
+                    squared = squared_bits(xs[lane] - x, ys[lane] - y, zs[lane] - z)
                     index[lane] = np.int32(row) if squared < worst[lane] else index[lane]
                     worst[lane] = min(squared, worst[lane])
                 continue
             closer = False
             for lane in range(LANES):
-                gap[lane] = _squared(xs[lane] - x, ys[lane] - y, zs[lane] - z)
+                gap[lane] = squared_bits(xs[lane] - x, ys[lane] - y, zs[lane] - z)
                 index[lane] = row
                 closer |= gap[lane] < worst[lane]
             if not closer:
@@ -197,64 +165,62 @@ def _search(
                 out[rows[lane], slot] = best[(k + slot) * LANES + lane]
 
 
-@parallel
-def _knn(queries: Array, points: Array, query_lengths: Array, point_lengths: Array, gaps: Array, out: Array) -> None:
-    batch, k = len(points), out.shape[2]
-    most_leaves = _leaf_count(queries.shape[1])
-    order = np.empty((batch, points.shape[1]), np.uint32)
-    boxes = np.empty((batch, 2 * _leaf_count(points.shape[1]), 6), np.float32)
-    query_order = np.empty((batch, queries.shape[1]), np.uint32)
-    for job in prange(2 * batch):
-        b = job // 2
-        if job % 2:
-            _build(points[b], point_lengths[b], order[b], boxes[b])
-        else:
-            _build(queries[b], query_lengths[b], query_order[b], np.empty((2 * most_leaves, 6), np.float32))
-    tasks = (most_leaves + LEAVES_PER_TASK - 1) // LEAVES_PER_TASK
-    for job in prange(batch * tasks):
-        b, first = job // tasks, job % tasks * LEAVES_PER_TASK
-        size, leaves = query_lengths[b], _leaf_count(query_lengths[b])
-        best, stack = np.empty(2 * k * LANES, np.int32), np.empty(64, np.int64)
-        if size and point_lengths[b]:
-            for leaf in range(first, min(first + LEAVES_PER_TASK, leaves)):
-                rows = query_order[b, leaf * size // leaves : (leaf + 1) * size // leaves]
-                _search(
-                    queries[b], rows, points[b], order[b, : point_lengths[b]], boxes[b], best, stack, gaps[b], out[b]
-                )
-
-
 @kernel
-def _spread(cloud: Array, out: Array) -> None:
-    size = len(cloud)
-    xs, ys, zs = cloud[:, 0].copy(), cloud[:, 1].copy(), cloud[:, 2].copy()
-    gaps = np.full(size, FAR, np.int32)
-    latest = np.int32(0)
-    for step in range(1, len(out) if size else 0):
-        x, y, z = xs[latest], ys[latest], zs[latest]
-        widest = np.int32(0)
-        for i in range(size):
-            gaps[i] = gap = min(gaps[i], _squared(xs[i] - x, ys[i] - y, zs[i] - z))
-            widest = max(widest, gap)
-        first = FAR
-        for i in range(size):
-            first = min(first, np.int32(i) if gaps[i] == widest else FAR)
-        out[step] = latest = first
+def _compare_all(queries: Array, cloud: Array, gaps: Array, out: Array) -> None:
+    xs, ys, zs = stack_row(np.float32), stack_row(np.float32), stack_row(np.float32)
+    least, index = stack_row(np.int32), stack_row(np.int32)
+    for start in range(0, len(queries) if len(cloud) else 0, LANES):
+        for lane in range(LANES):
+            row = min(start + lane, len(queries) - 1)
+            xs[lane], ys[lane], zs[lane] = queries[row, 0], queries[row, 1], queries[row, 2]
+            least[lane], index[lane] = FAR, 0
+        for row in range(len(cloud)):
+            x, y, z = cloud[row, 0], cloud[row, 1], cloud[row, 2]
+            for lane in range(LANES):
+                squared = squared_bits(xs[lane] - x, ys[lane] - y, zs[lane] - z)
+                index[lane] = np.int32(row) if squared < least[lane] else index[lane]
+                least[lane] = min(squared, least[lane])
+        for lane in range(min(LANES, len(queries) - start)):
+            gaps[start + lane, 0], out[start + lane, 0] = least[lane], index[lane]
 
 
 @parallel
-def _farthest_points(points: Array, lengths: Array, out: Array) -> None:
-    for b in prange(len(points)):
-        _spread(points[b, : lengths[b]], out[b])
+def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, gaps: Array, out: Array) -> None:
+    """Rows of ``gaps`` and ``out`` are the points of ``a`` and then, if there is room, those of ``b``."""
+    batch, k, split, widest = len(a), out.shape[2], a.shape[1], max(a.shape[1], b.shape[1])
+    ways = 1 + (out.shape[1] > split)
+    few = k == 1 and (widest if ways == 2 else b.shape[1]) <= FEW_POINTS
+    flat = ways == 1 and split <= FEW_QUERIES
+    order = np.empty((2, batch, widest), np.uint32)
+    boxes = np.empty((2, batch, 2 * _leaf_count(widest), 6), np.float32)
+    if not few:
+        for job in prange(2 * batch):
+            row, side = np.int64(job) // 2, np.int64(job) % 2
+            size = (b_lengths if side else a_lengths)[row]
+            _build((b if side else a)[row], size, 1 if flat else _leaf_count(size), order[side, row], boxes[side, row])
+    tasks = -(-_leaf_count(widest) // LEAVES_PER_TASK)
+    for job in prange(batch * ways * tasks):
+        row, side, task = np.int64(job) // (ways * tasks), np.int64(job) // tasks % ways, np.int64(job) % tasks
+        queries, size = (b if side else a)[row], (b_lengths if side else a_lengths)[row]
+        cloud, cloud_size = (a if side else b)[row], (a_lengths if side else b_lengths)[row]
+        own_gaps, own_out = gaps[row, side * split :], out[row, side * split :]
+        if few:
+            low = task * LEAVES_PER_TASK * LANES
+            high = min(low + LEAVES_PER_TASK * LANES, size)
+            _compare_all(queries[low:high], cloud[:cloud_size], own_gaps[low:], own_out[low:])
+        elif size and cloud_size:
+            best, stack, leaves = np.empty(2 * k * LANES, np.int32), np.empty(64, np.int64), _leaf_count(size)
+            theirs, their_boxes = (
+                order[1 - side, row, :cloud_size],
+                boxes[1 - side, row, : 2 * (1 if flat else _leaf_count(cloud_size))],
+            )
+            for leaf in range(task * LEAVES_PER_TASK, min((task + 1) * LEAVES_PER_TASK, leaves)):
+                rows = order[side, row, leaf * size // leaves : (leaf + 1) * size // leaves]
+                _search(queries, rows, cloud, theirs, their_boxes, best, stack, own_gaps, own_out)
 
 
-def knn(queries: Tensor, points: Tensor, k: int, query_lengths: Tensor, point_lengths: Tensor) -> tuple[Tensor, Tensor]:
-    indices = torch.zeros(*queries.shape[:2], k, dtype=torch.int64)
-    squared = torch.zeros(indices.shape)
-    launch(_knn, queries, points, query_lengths, point_lengths, squared.view(torch.int32), indices)
-    return squared, indices
-
-
-def farthest_points(points: Tensor, count: int, lengths: Tensor) -> Tensor:
-    indices = torch.zeros(len(points), count, dtype=torch.int64)
-    launch(_farthest_points, points, lengths, indices)
-    return indices
+def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
+    shape = (len(a), a.shape[1] + both * b.shape[1], k)
+    squared, indices = np.zeros(shape, np.float32), np.zeros(shape, np.int64)
+    launch(_knn, a, b, a_lengths, b_lengths, squared.view(np.int32), indices)
+    return torch.from_numpy(squared), torch.from_numpy(indices)

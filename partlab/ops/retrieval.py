@@ -1,0 +1,62 @@
+"""Nearest clouds by Chamfer distance, without comparing all pairs."""
+
+from itertools import product
+
+import torch
+from torch import Tensor
+
+from partlab.ops.geometry import chamfer, nearest_distances
+
+GRID = 20
+CLOUDS_AT_ONCE, PAIRS_AT_ONCE = 256, 1024
+ROUNDING = 1e-4
+
+
+def _sketch(clouds: Tensor, low: Tensor, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each cloud's mass on the grid's nodes, its squared distance from them, and what moving that mass there cost."""
+    ticks = torch.arange(GRID, device=clouds.device)
+    nodes = low + step * torch.cartesian_prod(ticks, ticks, ticks)
+    places = (clouds - low) / step
+    cells = places.floor().clamp(0, GRID - 2)
+    shares, first = (
+        (places - cells).movedim(-1, 0),
+        ((cells[..., 0] * GRID + cells[..., 1]) * GRID + cells[..., 2]).long(),
+    )
+    sides, mass = (1 - shares, shares), clouds.new_zeros(len(clouds), GRID**3)
+    for x, y, z in product((0, 1), repeat=3):
+        mass.scatter_add_(1, first + (x * GRID + y) * GRID + z, sides[x][0] * sides[y][1] * sides[z][2])
+    field = nearest_distances(nodes.expand(len(clouds), -1, -1), clouds, squared=True)
+    return mass / clouds.shape[1], field, (sides[0] * sides[1]).mean(-1).T @ step.square()
+
+
+def _lower_bounds(queries: Tensor, pool: Tensor) -> Tensor:
+    """(Q, P) bounds on CD-L2, as two matrix products.
+
+    A point's squared distance to a cloud, less its own squared norm, is concave. Interpolating it between grid nodes
+    therefore never gives too much.
+    """
+    if len(queries) > len(pool):
+        return _lower_bounds(pool, queries).T
+    low = queries.amin((0, 1)).minimum(pool.amin((0, 1)))
+    step = ((queries.amax((0, 1)).maximum(pool.amax((0, 1))) - low) / (GRID - 1)).clamp(min=1e-12)
+    sketches = [_sketch(chunk, low, step) for chunk in queries.split(CLOUDS_AT_ONCE)]
+    mass, field, moved = (torch.cat(pieces) for pieces in zip(*sketches, strict=True))
+    columns = []
+    for chunk in pool.split(CLOUDS_AT_ONCE):
+        their_mass, their_field, their_moved = _sketch(chunk, low, step)
+        columns.append((mass @ their_field.T + field @ their_mass.T) * (1 - ROUNDING) - moved[:, None] - their_moved)
+    return torch.cat(columns, 1)
+
+
+@torch.no_grad()
+def nearest_clouds(queries: Tensor, pool: Tensor) -> Tensor:
+    """(Q,) the exact least CD-L2 from each of (Q, N, 3) clouds to any of (P, M, 3)."""
+    bounds, order = _lower_bounds(queries, pool).sort(1)
+    least, start = queries.new_full((len(queries),), torch.inf), 0
+    while start < len(pool):
+        end = 2 * start + 1
+        pairs = (bounds[:, start:end] < least[:, None]).nonzero()
+        for rows, ranks in (chunk.T for chunk in pairs.split(PAIRS_AT_ONCE) if len(chunk)):
+            least.scatter_reduce_(0, rows, chamfer(queries[rows], pool[order[rows, start + ranks]]), "amin")
+        start = end
+    return least
