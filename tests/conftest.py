@@ -1,5 +1,6 @@
 """Smoke-sized runs, trained once and shared by all tests and test processes."""
 
+import json
 import os
 import subprocess
 import sys
@@ -8,6 +9,11 @@ from pathlib import Path
 import pytest
 
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", HF_HUB_OFFLINE="1", OMP_NUM_THREADS="1")
+os.environ["GLOO_SOCKET_IFNAME"] = "lo" if sys.platform == "linux" else "lo0"
+# Processes that tests start find the callbacks in probes.py.
+os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parent), os.environ.get("PYTHONPATH", "")]).rstrip(
+    os.pathsep
+)
 
 import torch
 from filelock import FileLock
@@ -50,6 +56,16 @@ def fit(experiment, root, *flags):
     return run
 
 
+# What each stage builds on.
+NEEDS = {
+    "pretrain": (),
+    "segment": (),
+    "p2m2": ("pretrain", "segmenter"),
+    "ppcc": ("segmenter",),
+    "partflow": ("segmenter",),
+}
+
+
 def reopen(verb, run, *flags, checkpoint="best"):
     return [
         verb,
@@ -70,6 +86,14 @@ def command(*arguments, **options):
         timeout=400,
         **options,
     )
+
+
+def results(run):
+    return json.loads((run / "results.json").read_text())
+
+
+def weights(run):
+    return torch.load(run / "checkpoints/last.ckpt")["state_dict"]
 
 
 def require(available, what):

@@ -30,6 +30,33 @@ def test_metrics_match_the_golden_values(pair):
         assert float(metric.compute()) == pytest.approx(value, rel=1e-4), metric.name
 
 
+@pytest.mark.parametrize("pair", GOLDEN["pairs"], ids=lambda pair: pair["name"])
+def test_emd_matches_the_golden_values(pair):
+    found = metrics.EarthMovers()(torch.tensor([pair["pred"]]), torch.tensor([pair["gt"]]))
+    assert float(found) == pytest.approx(pair["expected"]["emd"], rel=1e-3)
+
+
+def test_diversity_metrics_match_the_golden_values():
+    example, sets = GOLDEN["tmd_example"], GOLDEN["mmd_example"]
+    completions, expected = torch.tensor([example["completions"]]), example["expected"] | sets["expected"]
+    found = {
+        "tmd": metrics.TotalMutualDifference()(completions),
+        "uhd": metrics.InputHausdorff()(completions, torch.tensor([example["partial"]])),
+    }
+    kinds = {
+        "mmd_set": metrics.SetMMD(),
+        "mmd_per_input": metrics.PerInputMMD(),
+        "mmd_pred_to_reference": metrics.SetMMD(from_completions=True),
+    }
+    for name, metric in kinds.items():
+        for own, reference in zip(sets["completions"], sets["references"], strict=True):
+            metric.update(torch.tensor([own]), torch.tensor([reference]))
+        found[name] = metric.compute()
+    assert {name: float(value) for name, value in found.items()} == pytest.approx(
+        {n: expected[n] for n in found}, rel=1e-4
+    )
+
+
 def test_a_repeated_case_counts_once():
     scores = metrics.CaseScores()
     scores.update(torch.tensor([0, 2, 4]), {"value": torch.tensor([0.0, 2, 4])})

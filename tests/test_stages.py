@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 import torch
-from conftest import fit
+from conftest import NEEDS, fit
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from partlab import nets
-from partlab.data import PartData, ScanData, SegmentationData
+from partlab.data import FlowData, PartData, ScanData, SegmentationData
 from partlab.nets.ppcc import PartDiscriminators
 from partlab.nets.segmenter import confident_labels
 from partlab.stages.adaptive import adversarial_losses, scan_distance
@@ -18,11 +18,12 @@ from partlab.stages.contrastive import fitting_pairs, info_nce
         ("pretrain_chair", PartData, "info_nce", 0.1),
         ("p2m2_chair", PartData, "dense", 0.3),
         ("segment_chair", SegmentationData, "labels", 0.2),
+        ("partflow_chair", FlowData, "rebuilt", 0.5),
         ("ppcc_chair", ScanData, "whole", 0.4),
     ],
 )
 def test_each_stage_overfits_one_batch(tmp_path, monkeypatch, upstream, experiment, data, term, share):
-    flags = upstream(*{"p2m2_chair": ("pretrain", "segmenter"), "ppcc_chair": ("segmenter",)}.get(experiment, ()))
+    flags = upstream(*NEEDS[experiment.removesuffix("_chair")])
     flags += ["--model.segmented_share=0"] * (data is ScanData)
     draw, build = data.draw, data.build
     monkeypatch.setattr(data, "draw", lambda self, _: draw(self, np.random.default_rng(1)))
@@ -104,6 +105,24 @@ def test_a_part_that_does_not_exist_gets_no_points_and_an_unseen_one_no_nan():
 def test_the_filter_drops_clutter_and_the_smallest_margins():
     logits = torch.tensor([[[5.0, 0, 0], [1, 1.1, 0], [0, 3, 0], [0, 0, 4]]])
     assert confident_labels(logits, 0.25).tolist() == [[0, -1, 1, -1]]
+
+
+@pytest.mark.parametrize(
+    ("network", "published"), [(nets.PCN, 4_109_187), (nets.FoldingNet, 2_407_430), (nets.TopNet, 6_032_929)]
+)
+def test_paper_sized_baselines_have_about_the_published_number_of_parameters(network, published):
+    with torch.device("meta"):
+        count = sum(parameter.numel() for parameter in network("paper", 2048).parameters())
+    assert count == pytest.approx(published, rel=0.07)
+
+
+def test_retrieval_gives_back_what_it_remembered_nearest_first():
+    network, seen = nets.Retrieval("smoke"), nets.Observation(torch.rand(16, 128, 3) * torch.rand(16, 1, 3))
+    with torch.no_grad():
+        network.remember(0, seen, truth := torch.rand(16, 1024, 3))
+    for answer in (0, 1):
+        seen.answers = torch.full((16,), answer)
+        assert ((network(seen).points == truth).all((1, 2)) == (answer == 0)).all()
 
 
 def test_paper_sized_pointr_has_the_published_number_of_parameters():

@@ -1,23 +1,15 @@
 import json
 import os
 import shutil
-import subprocess
-import sys
-import time
 
 import layouts
 import pytest
 import torch
 import yaml
-from conftest import SMOKE, command, fit, fit_arguments, reopen
-from safetensors.torch import load_file
+from conftest import SMOKE, command, fit, fit_arguments, reopen, results
 
 import partlab
 from partlab.cli import main
-
-
-def results(run):
-    return json.loads((run / "results.json").read_text())
 
 
 def test_an_upstream_stage_is_trained_once_with_the_same_settings_and_its_own_wandb_run(tmp_path):
@@ -118,36 +110,6 @@ def test_a_non_finite_loss_stops_the_run_before_it_is_saved(tmp_path, refused):
     assert not list(tmp_path.rglob("*.ckpt")) and not list(tmp_path.rglob("*.safetensors"))
 
 
-def test_a_killed_run_resumes_to_the_same_weights(tmp_path, upstream):
-    flags = ["--trainer.max_epochs=4", "--data.steps_per_epoch=8", *upstream("segmenter")]
-    whole, killed = fit("ppcc_chair", tmp_path, *flags), tmp_path / "ppcc_chair/version_1"
-    arguments = fit_arguments("ppcc_chair", tmp_path, *flags, "--trainer.logger=false")
-    with subprocess.Popen([sys.executable, "-m", "partlab", *arguments], stderr=subprocess.DEVNULL) as process:
-        while process.poll() is None and not (killed / "checkpoints/last.ckpt").exists():
-            time.sleep(0.01)
-        process.kill()
-    assert not (killed / "model.safetensors").exists()
-    assert main(reopen("fit", killed, checkpoint="last")) == 0
-    weights = [torch.load(run / "checkpoints/last.ckpt")["state_dict"] for run in (whole, killed)]
-    torch.testing.assert_close(*weights, rtol=0, atol=0)
-    torch.testing.assert_close(*(load_file(run / "model.safetensors") for run in (whole, killed)), rtol=0, atol=0)
-
-
-def test_two_processes_train_and_score_what_one_does(tmp_path, upstream):
-    environment = {**os.environ, "GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
-    two = ["--trainer.accelerator=cpu", "--trainer.devices=2"]
-    flags = ["--data.builtin_shapes=40", "--trainer.logger=false", *upstream("segmenter")]
-    done = command(*fit_arguments("ppcc_chair", tmp_path, *two, *flags), env=environment)
-    assert done.returncode == 0, done.stderr
-    [run] = tmp_path.glob("ppcc_chair/version_*")
-    done = command(*reopen("test", run), env=environment)
-    assert done.returncode == 0, done.stderr
-    on_two = results(run)
-    assert main(reopen("test", run, "--trainer.devices=1")) == 0
-    assert on_two["count"] == results(run)["count"] == 5
-    assert on_two["metrics"] == pytest.approx(results(run)["metrics"], rel=1e-3)
-
-
 class Payload:
     def __init__(self, marker):
         self.marker = marker
@@ -179,4 +141,5 @@ def test_mistakes_on_the_command_line_name_the_remedy(refused):
     assert "--config experiments/" in refused("fit")
     assert "no such file" in refused("fit", "--config", "experiments/p2m2_sofa.yaml")
     assert "--ckpt_path" in refused("test", "--config", "experiments/p2m2_chair.yaml", *SMOKE)
+    assert "--data.batch_size must be" in refused("fit", "--config=experiments/p2m2_chair.yaml", "--data.batch_size=0")
     assert "unknown verb" in refused("train")

@@ -22,7 +22,7 @@ FLAGS = [
 def page(trained):
     browser_path = shutil.which("chromium") or shutil.which("google-chrome")
     require(browser_path, "Chromium")
-    arguments = [sys.executable, "-m", "partlab", "view", trained("p2m2_chair"), "--up=y", "--no-browser"]
+    arguments = [sys.executable, "-m", "partlab", "view", trained("partflow_chair"), "--up=y", "--no-browser"]
     with (
         subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as server,
         sync_playwright() as playwright,
@@ -57,13 +57,15 @@ def test_a_visitor_uploads_completes_and_downloads(page, tmp_path, legless):
         expect(page.get_by_text(message)).to_be_visible()
     for prompt, message in (
         ("a lampshade", "asks for no part of a chair"),
-        ("sled legs", "Added 1024 points as result 1: sled legs"),
+        ("sled legs", "Added 2048 points as result 1: sled legs"),
     ):
         page.locator("input:not([role]):not([type]):visible").last.fill(prompt)
         page.get_by_role("button", name="Complete").click()
         expect(page.get_by_text(message)).to_be_visible()
+    page.get_by_role("button", name="Show me others").click()
+    expect(page.get_by_text("Added 2048 points as result 4: sled legs")).to_be_visible()
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     download.value.save_as(tmp_path / download.value.suggested_filename)
     points = partlab.read_points(tmp_path / "mine_completed.ply")
-    assert len(points) == len(legless) + 1024 and np.array_equal(points[: len(legless)], legless)
+    assert len(points) == len(legless) + 2048 and np.array_equal(points[: len(legless)], legless)

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from inspect import signature
 from pathlib import Path
 
 import yaml
 
+from partlab.data import ShapeData
 from partlab.errors import PartlabError
 
 _PACKAGE = Path(__file__).parents[1]
@@ -57,4 +59,6 @@ def split_arguments(args: Sequence[str]) -> tuple[list[Path], list[str]]:
 def is_preset(path: Path) -> bool:
     """Presets suit every experiment, so upstream stages get them too."""
     content = yaml.safe_load(path.read_bytes()) or {}
-    return content.keys() <= {"size", "trainer", "data"} and "class_path" not in content.get("data", {})
+    data = content.get("data", {})
+    common = data.get("init_args", data).keys() <= signature(ShapeData).parameters.keys()
+    return content.keys() <= {"size", "trainer", "data"} and "class_path" not in data and common

@@ -17,6 +17,9 @@ def run(verb: str, arguments: list[str]) -> int:
     parser.add_argument("--prompt", metavar="TEXT", help='describes the missing part, as in "tall curved back"')
     parser.add_argument("--replace", metavar="PART", action="append", default=[], help="remove this part first")
     parser.add_argument("--samples", metavar="K", type=int, default=1, help="answers per input, as OUT_1 to OUT_K")
+    parser.add_argument(
+        "--hedge", action="store_true", help="blur over the likely answers: nearer the truth on average"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--points", metavar="N", type=int, help="how many points to add (default: the network's own)")
     parser.add_argument("--mesh", action="store_true", help="also write each result as an OBJ mesh; needs Open3D")
@@ -61,6 +64,7 @@ def run(verb: str, arguments: list[str]) -> int:
         args.replace,
         args.points,
         args.dataset_frame,
+        args.hedge,
     )
     model = load(args.model, args.device)
     model.check(options)

@@ -3,12 +3,14 @@
 import json
 import logging
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from shlex import join
+from typing import Any
 
 from filelock import FileLock
 from safetensors import SafetensorError, safe_open
@@ -41,16 +43,34 @@ def new_run(experiment: Path) -> Path:
     return folder
 
 
+def read_about(model: Path) -> dict[str, Any]:
+    """What a model file says of its training, without loading its weights; nothing if it is absent or damaged."""
+    try:
+        with safe_open(model, "np") as file:
+            return json.loads(file.metadata()["partlab"])["about"]
+    except (OSError, SafetensorError, KeyError, TypeError):
+        return {}
+
+
 def finished_run(experiment: Path, key: str) -> Path | None:
     """The latest run of an experiment that ended with these settings and data."""
-    for path in sorted(experiment.glob(f"*/{FILE_NAME}"), key=lambda path: -path.stat().st_mtime):
+    models = sorted(experiment.glob(f"*/{FILE_NAME}"), key=lambda path: -path.stat().st_mtime)
+    return next((path.parent for path in models if read_about(path).get("key") == key), None)
+
+
+def call(verb: str, arguments: Sequence[str]) -> None:
+    """Run partlab as a process of its own, with its own W&B run. If this one is stopped, that one saves first."""
+    environment = {name: value for name, value in os.environ.items() if name not in _TRIAL_VARIABLES}
+    with subprocess.Popen([sys.executable, "-m", "partlab", verb, *arguments], env=environment) as process:
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
-            with safe_open(path, "np") as file:
-                if json.loads(file.metadata()["partlab"])["about"]["key"] == key:
-                    return path.parent
-        except (SafetensorError, KeyError, TypeError):
-            continue
-    return None
+            process.wait()
+        except KeyboardInterrupt:
+            process.terminate()
+            process.wait()
+            raise
+        finally:
+            signal.signal(signal.SIGTERM, usual)
 
 
 def ensure_run(experiment: Path, key: str, arguments: Sequence[str]) -> Path:
@@ -59,13 +79,12 @@ def ensure_run(experiment: Path, key: str, arguments: Sequence[str]) -> Path:
         log.info("Reusing %s", found)
         return found
     if launched_by_cluster():
-        raise PartlabError(f"the upstream stage {experiment.name} is missing; first run: partlab fit {join(arguments)}")
+        raise PartlabError(f"the stage {experiment.name} is missing; first run: partlab fit {join(arguments)}")
     experiment.mkdir(parents=True, exist_ok=True)
     with FileLock(experiment / f".{key}.lock"):
         if not finished_run(experiment, key):
-            log.info("Training the upstream stage %s first", experiment.name)
-            environment = {name: value for name, value in os.environ.items() if name not in _TRIAL_VARIABLES}
-            subprocess.run([sys.executable, "-m", "partlab", "fit", *arguments], env=environment, check=False)
+            log.info("Training %s first", experiment.name)
+            call("fit", arguments)
     if found := finished_run(experiment, key):
         return found
-    raise PartlabError(f"the upstream stage {experiment.name} failed; its error is above")
+    raise PartlabError(f"training {experiment.name} failed; its error is above")

@@ -1,8 +1,9 @@
 """Data sets: readers, the cache, occlusion and scanning, and a LightningDataModule for each stage."""
 
 from partlab.data.base import ShapeData
+from partlab.data.flow import FlowData
 from partlab.data.parts import PartData
 from partlab.data.scans import ScanData
 from partlab.data.segments import SegmentationData
 
-__all__ = ["PartData", "ScanData", "SegmentationData", "ShapeData"]
+__all__ = ["FlowData", "PartData", "ScanData", "SegmentationData", "ShapeData"]

@@ -6,6 +6,7 @@ from typing import Any
 from zlib import crc32
 
 import numpy as np
+import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, default_collate
 
@@ -55,6 +56,14 @@ class Cases(Dataset[Any]):
 
     def __getitem__(self, index: int) -> Any:
         return self.build(index)
+
+
+class Uncollated(list[Any]):
+    """A batch of cases that hold arrays of different sizes, and stay as they are."""
+
+
+def _collate(cases: list[Any]) -> Any:
+    return Uncollated(cases) if any(isinstance(field, np.ndarray) for field in cases[0]) else default_collate(cases)
 
 
 class ShapeData(LightningDataModule):
@@ -183,17 +192,13 @@ class ShapeData(LightningDataModule):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.step = state_dict["step"]
 
-    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
-        if self.trainer is None or not self.trainer.training:
-            return batch
-        drawn, seed = batch
-        return self.build(drawn, Chance(seed, drawn[0].device))
-
     def _loader(self, cases: Any) -> DataLoader[Any]:
-        return DataLoader(cases, self.batch_size, collate_fn=self.collate)
+        return DataLoader(cases, self.batch_size, collate_fn=_collate)
 
-    def collate(self, cases: list[Any]) -> Any:
-        return default_collate(cases)
+    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
+        return (
+            batch if isinstance(batch, Uncollated) else super().transfer_batch_to_device(batch, device, dataloader_idx)
+        )
 
     def val_dataloader(self) -> DataLoader[Any]:
         cases = self.cases("val")

@@ -13,9 +13,15 @@ import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+from partlab.files.atomic import naming_full_disk
 from partlab.shapes.shape import UNLABELLED, Shape
 
-_ARRAYS = {"points": (np.float32, (-1, 3)), "labels": (np.int8, (-1,)), "complete": (np.float32, (-1, 3))}
+_ARRAYS = {
+    "points": (np.float32, (-1, 3)),
+    "labels": (np.int8, (-1,)),
+    "complete": (np.float32, (-1, 3)),
+    "instances": (np.int16, (-1,)),
+}
 
 
 def cache_folder() -> Path:
@@ -37,7 +43,8 @@ def cached(key: str, fill: Callable[[Path], object]) -> Path:
                 shutil.rmtree(unfinished, ignore_errors=True)
                 unfinished.mkdir()
                 try:
-                    fill(unfinished)
+                    with naming_full_disk(folder):
+                        fill(unfinished)
                     unfinished.rename(folder)
                 finally:
                     shutil.rmtree(unfinished, ignore_errors=True)
@@ -52,7 +59,8 @@ def write_shapes(shapes: Iterable[Shape], folder: Path) -> None:
         for shape in shapes:
             labels = np.full(len(shape.points), UNLABELLED) if shape.labels is None else shape.labels
             complete = np.empty((0, 3)) if shape.complete is None else shape.complete
-            for name, array in zip(_ARRAYS, (shape.points, labels, complete), strict=True):
+            instances = np.empty(0) if shape.instances is None else shape.instances
+            for name, array in zip(_ARRAYS, (shape.points, labels, complete, instances), strict=True):
                 data = array.astype(_ARRAYS[name][0]).tobytes()
                 files[name].write(data)
                 content.update(data)
@@ -92,4 +100,6 @@ class CachedShapes:
             labels,
             self.styles[index],
             complete if len(complete) else None,
+            # A source has them for all of its shapes or for none.
+            self._arrays["instances"][rows] if len(self._arrays["instances"]) else None,
         )

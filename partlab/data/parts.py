@@ -14,13 +14,14 @@ from partlab import ops
 from partlab.data import sensor
 from partlab.data.base import Cases, ShapeData, case_chance
 from partlab.data.descriptions import Texts, measure_parts, read_texts, rest_extent
+from partlab.data.instances import MOST_PIECES, draw_pieces, separable
 from partlab.data.sensor import Chance
 from partlab.data.shape_set import PADDING
 from partlab.data.sources import MOST_POINTS
 from partlab.errors import PartlabError
 from partlab.shapes.attributes import ATTRIBUTES, Thresholds
 from partlab.shapes.frames import turn
-from partlab.shapes.prompts import Description, style_words
+from partlab.shapes.prompts import Description, phrase, style_words
 from partlab.shapes.sampling import pick
 
 PART_POINTS, WHOLE_POINTS = 1024, 2048
@@ -58,18 +59,27 @@ class PartBatch(NamedTuple):
 
 
 class PartCase(NamedTuple):
-    """An evaluation case. ``resampled`` is another sample of the missing part: the best possible answer."""
+    """An evaluation case.
+
+    Attributes:
+        resampled: Another sample of what is missing: the best possible answer.
+        parts: (P,) the parts that points were removed from.
+        stands_for_shape: True for the one case of each shape that the diversity protocol takes.
+    """
 
     number: Any
     batch: PartBatch
     resampled: Tensor
+    parts: Tensor
+    stands_for_shape: Any
 
 
 class PartData(ShapeData):
     """The data of contrastive pre-training and prompt-guided completion.
 
     Args:
-        benchmark: ``removed`` takes parts away; ``scanned`` then also looks at the rest from one side.
+        benchmark: ``removed`` takes parts away; ``scanned`` then also looks at the rest from one side;
+            ``instances`` takes away any of PartNet's single pieces, as MPC does.
         prompts: A CSV of shape id, part and text, which takes precedence over generated prompts.
         several_share: The share of training inputs that lack several parts.
         sensor_share: The share of training inputs that pass through the simulated sensor.
@@ -78,7 +88,7 @@ class PartData(ShapeData):
 
     def __init__(
         self,
-        benchmark: Literal["removed", "scanned"] = "removed",
+        benchmark: Literal["removed", "scanned", "instances"] = "removed",
         prompts: str | None = None,
         several_share: float = 0.1,
         sensor_share: float = 0.2,
@@ -94,6 +104,7 @@ class PartData(ShapeData):
         )
         self._sides: dict[str, np.ndarray] = {}
         self._removable: dict[str, np.ndarray] = {}
+        self._usable: dict[str, np.ndarray] = {}
 
     @cached_property
     def thresholds(self) -> Thresholds:
@@ -127,20 +138,38 @@ class PartData(ShapeData):
         texts = self.texts.get((shapes.ids[index], part), ())
         return Description(described, self._sides[split][index, part].tolist(), style, texts)
 
+    def styles(self, part: int) -> list[str]:
+        name = self.category.parts[part].name
+        return sorted(
+            {styles[name] for source in self.shapes("train").sources for styles in source.styles if name in styles}
+        )
+
     def known_phrases(self) -> dict[str, dict[str, Any]]:
         """For each part, the share of shapes that have it, and the word pairs, styles and own texts of training."""
         known: dict[str, dict[str, Any]] = {}
         for index, part in enumerate(self.category.parts):
-            styles = {styles.get(part.name) for source in self.shapes("train").sources for styles in source.styles}
             known[part.name] = {
                 "share": float(self.removable("train")[:, index].mean()),
                 "pairs": [
                     [a.low, a.high] for a, on in zip(ATTRIBUTES, self.thresholds.varies[index], strict=True) if on
                 ],
-                "styles": [style_words(style)[0] for style in sorted(styles - {None})],
+                "styles": [style_words(style)[0] for style in self.styles(index)],
                 "texts": sorted({text for (_, p), texts in self.texts.items() if p == index for text in texts})[:20],
             }
         return known
+
+    def random_prompts(self, parts: list[int], count: int, seed: int) -> list[str]:
+        """Prompts for these parts, drawn with replacement from the true prompts of the training shapes."""
+        random, owners = Random(seed), [np.flatnonzero(self.removable("train")[:, part]) for part in parts]
+        return [
+            " and ".join(
+                self.description("train", random.choice(shapes), part).true_prompt()
+                if len(shapes)
+                else phrase(self.category.parts[part])
+                for part, shapes in zip(parts, owners, strict=True)
+            )
+            for _ in range(count)
+        ]
 
     def protocol(self) -> dict[str, Any]:
         prompts = f"own, {crc32(repr(sorted(self.texts.items())).encode()):08x}" if self.texts else "rule-labelled"
@@ -149,45 +178,75 @@ class PartData(ShapeData):
     def _word(self, index: int, parts: list[int], random: Random) -> tuple[Any, ...]:
         """One row of :class:`Wording`."""
         descriptions = [self.description("train", index, part) for part in parts]
-        if len(parts) > 1:
+        if len(parts) > 1 or self.benchmark == "instances":
             text = random.choice([" and ", ", "]).join(d.draw(self.category.name, random, 2)[0] for d in descriptions)
             return _wording_row(descriptions[0], -1, text, [0] * len(ATTRIBUTES), False)
         [description], [part] = descriptions, parts
-        varying = self.thresholds.varies[part].nonzero()[:, 0].tolist()
-        if varying and not description.texts and random.random() < self.contrary_share:
-            wished = [0] * len(ATTRIBUTES)
-            wished[random.choice(varying)] = random.choice([-1, 1])
-            text, named, _ = Description(description.part, wished).draw(self.category.name, random)
-            return _wording_row(description, part, text, named, False)
-        return _wording_row(description, part, *description.draw(self.category.name, random))
+        told = self.contrary(description, part, random)
+        return _wording_row(description, part, *told.draw(self.category.name, random))
 
-    def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor, Wording]:
-        shapes, removable, random = (
-            self.shapes("train"),
-            self.removable("train"),
-            Random(int(rng.integers(2**62))),
-        )
+    def contrary(self, true: Description, part: int, random: Random) -> Description:
+        """The true description, or now and then a wish for one attribute, whether or not the part has it."""
+        varying = self.thresholds.varies[part].nonzero()[:, 0].tolist()
+        if not varying or true.texts or random.random() >= self.contrary_share:
+            return true
+        wished = [0] * len(ATTRIBUTES)
+        wished[random.choice(varying)] = random.choice([-1, 1])
+        return Description(true.part, wished)
+
+    def usable(self, split: str) -> np.ndarray:
+        """(S,) which shapes the benchmark can take something from."""
+        if split not in self._usable:
+            by_piece = self.benchmark == "instances"
+            self._usable[split] = (
+                separable(self.labelled_shapes(split)) if by_piece else self.removable(split).sum(1) > 0
+            )
+        return self._usable[split]
+
+    def draw_shapes(self, rng: np.random.Generator) -> list[int]:
         indices: list[int] = []
         while len(indices) < self.batch_size:
-            indices += [i for i in shapes.draw(self.batch_size - len(indices), rng) if removable[i].any()]
-        removed, rows = np.zeros((len(indices), self.part_count), bool), []
-        for row, index in enumerate(indices):
-            options = np.flatnonzero(removable[index]).tolist()
-            several = len(options) > 2 and random.random() < self.several_share
-            parts = random.sample(options, random.randint(2, len(options) - 1) if several else 1)
-            removed[row, parts] = True
-            rows.append(self._word(index, parts, random))
-        return *shapes.stack(indices, MOST_POINTS, rng), torch.from_numpy(removed), _wording(rows)
+            drawn = self.shapes("train").draw(self.batch_size - len(indices), rng)
+            indices += drawn[self.usable("train")[drawn]].tolist()
+        return indices
 
-    def _cut(self, points: Tensor, labels: Tensor, removed: Tensor, chance: Chance) -> tuple[Tensor, Tensor, Tensor]:
-        """Masks of the missing parts, the rest, and what the benchmark shows of the rest."""
-        missing = removed.gather(1, labels.long().clamp(min=0)) & (labels >= 0)
-        rest = (labels != PADDING) & ~missing
+    def draw_removal(self, index: int, random: Random) -> tuple[list[int], list[int]]:
+        """What a training shape loses, as labels or as pieces, and the parts that this touches."""
+        if self.benchmark == "instances":
+            return draw_pieces(self.shapes("train")[index], random)
+        options = np.flatnonzero(self.removable("train")[index]).tolist()
+        several = len(options) > 2 and random.random() < self.several_share
+        parts = random.sample(options, random.randint(2, len(options) - 1) if several else 1)
+        return parts, parts
+
+    def _stack(
+        self, split: str, indices: list[int], removals: list[list[int]], width: int, rng: np.random.Generator | None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """Points, their labels, the units that they are removed in, and a (B, U) mask of the removed units."""
+        by_piece = self.benchmark == "instances"
+        points, *marks = self.shapes(split).stack(indices, width, rng, by_piece)
+        removed = np.zeros((len(indices), MOST_PIECES if by_piece else self.part_count), bool)
+        for row, units in enumerate(removals):
+            removed[row, units] = True
+        return points, marks[0], marks[-1], torch.from_numpy(removed)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Any, ...]:
+        random, removals, rows = Random(int(rng.integers(2**62))), [], []
+        for index in (indices := self.draw_shapes(rng)):
+            units, parts = self.draw_removal(index, random)
+            removals.append(units)
+            rows.append(self._word(index, parts, random))
+        return *self._stack("train", indices, removals, MOST_POINTS, rng), _wording(rows)
+
+    def _cut(self, points: Tensor, units: Tensor, removed: Tensor, chance: Chance) -> tuple[Tensor, Tensor, Tensor]:
+        """Masks of what is missing, the rest, and what the benchmark shows of the rest."""
+        missing = removed.gather(1, units.long().clamp(min=0)) & (units >= 0)
+        rest = (units != PADDING) & ~missing
         return missing, rest, sensor.one_view(points, rest, chance) if self.benchmark == "scanned" else rest
 
-    def build(self, drawn: tuple[Tensor, Tensor, Tensor, Wording], chance: Chance) -> PartBatch:
-        points, labels, removed, wording = drawn
-        missing, rest, shown = self._cut(points, labels, removed, chance)
+    def build(self, drawn: Any, chance: Chance) -> Any:
+        points, labels, units, removed, wording = drawn
+        missing, rest, shown = self._cut(points, units, removed, chance)
         partial = ops.gather(points, pick(shown, PART_POINTS))
         if count := round(self.sensor_share * len(points)):
             scanned = sensor.scan(points[:count], labels[:count], rest[:count], PART_POINTS, chance)[0]
@@ -200,28 +259,34 @@ class PartData(ShapeData):
         return PartBatch(partial, part, whole, rest_extent(points, rest), wording)
 
     def cases(self, split: str) -> Cases:
-        shapes, keys = self.shapes(split), np.argwhere(self.removable(split)).tolist()
-        names = [f"{shapes.ids[index]}-{self.category.parts[part].name}" for index, part in keys]
+        shapes, by_piece = self.shapes(split), self.benchmark == "instances"
+        keys = np.argwhere(self.usable(split)[:, None] if by_piece else self.removable(split)).tolist()
+        names = [f"{shapes.ids[i]}-{'pieces' if by_piece else self.category.parts[part].name}" for i, part in keys]
 
         def build(number: int) -> PartCase:
             index, part = keys[number]
-            chance = case_chance(names[number], self.benchmark)
-            points, labels = shapes.stack([index], len(shapes[index].points))
-            missing, rest, shown = self._cut(points, labels, torch.arange(self.part_count)[None] == part, chance)
+            chance, lot = case_chance(names[number], self.benchmark), crc32(shapes.ids[index].encode())
+            removal, parts = draw_pieces(shapes[index], Random(lot)) if by_piece else ([part], [part])
+            points, _, units, removed = self._stack(split, [index], [removal], len(shapes[index].points), None)
+            missing, rest, shown = self._cut(points, units, removed, chance)
 
             def sample(mask: Tensor, count: int) -> Tensor:
                 order = torch.randperm(mask.shape[1], generator=chance.generator)
                 return points[0, order[pick(mask[0, order], count)]]
 
-            description = self.description(split, index, part)
-            row = _wording_row(description, part, description.true_prompt(), description.sides, True)
+            descriptions = [self.description(split, index, part) for part in parts]
+            prompt = " and ".join(description.true_prompt() for description in descriptions)
+            row = _wording_row(descriptions[0], -1 if by_piece else part, prompt, descriptions[0].sides, True)
             clouds = (
                 sample(shown, PART_POINTS),
                 sample(missing, PART_POINTS),
                 sample(rest | missing, WHOLE_POINTS),
             )
             batch = PartBatch(*clouds, rest_extent(points, rest)[0], Wording(row[0], *map(torch.tensor, row[1:])))
-            return PartCase(number, batch, sample(missing, PART_POINTS))
+            options = np.flatnonzero(self.removable(split)[index])
+            stands = by_piece or bool(options[lot % len(options)] == part)
+            touched = torch.isin(torch.arange(self.part_count), torch.tensor(parts))
+            return PartCase(number, batch, sample(missing, PART_POINTS), touched, stands)
 
         return Cases(names, build)
 

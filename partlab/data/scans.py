@@ -19,7 +19,7 @@ from partlab.data.shape_set import PADDING, ShapeSet
 from partlab.data.sources import code_version
 from partlab.errors import PartlabError
 from partlab.shapes.frames import Frame, turn
-from partlab.shapes.sampling import pick
+from partlab.shapes.sampling import choose_rows, pick
 from partlab.shapes.shape import Shape
 
 POINTS, PART_POINTS, WIDTH = 2048, 512, 4096
@@ -63,6 +63,13 @@ class ScanCase(NamedTuple):
     cut_out: np.ndarray
     up: str
     front: str
+
+    def reference(self) -> tuple[Frame, Tensor]:
+        """The frame of the scores, and in it up to (1, 2048, 3) points of the complete shape, or else of the scan."""
+        cloud = self.points if self.complete is None else self.complete
+        truth = torch.tensor(cloud[choose_rows(len(cloud), min(len(cloud), POINTS))], dtype=torch.float32)[None]
+        frame = Frame.cube(truth)
+        return frame, frame.enter(truth)
 
 
 def simulate(shapes: CachedShapes, any_heading: bool, keep: Callable[[str], bool] | None = None) -> CachedShapes:
@@ -169,13 +176,6 @@ class ScanData(ShapeData):
             return self.scan_cases(ShapeSet(sources), synthetic=True)
         return self.scan_cases(self.scans(split))
 
-    def collate(self, cases: list[Any]) -> Any:
-        return cases
-
-    def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        is_cases = isinstance(batch[0], ScanCase)
-        return batch if is_cases else super().transfer_batch_to_device(batch, device, dataloader_idx)
-
     def protocol(self) -> dict[str, Any]:
         return {**super().protocol(), "benchmark": "scans", "scale": "longest side 2"}
 
@@ -207,9 +207,8 @@ class ScanData(ShapeData):
             partial, seen_labels = ops.gather(points, rows), labels.gather(1, rows)
         else:
             points, real = sensor.stretch(points, STRETCH, chance), sensor.mirror(real, chance)
-            # Whole parts go unseen in real rooms. Past the last part, the draw hides nothing.
-            hidden = chance.uniform(0, self.part_count / HIDDEN_PART_SHARE, batch, 1).long()
-            shown = sensor.unless_too_few(mask & (labels != hidden), mask)
+            # Whole parts go unseen in real rooms.
+            shown = sensor.without_a_part(labels, mask, self.part_count, HIDDEN_PART_SHARE, chance)
             partial, seen_labels = sensor.scan(points, labels, shown, self.points, chance)
         members = labels[:, None] == torch.arange(self.part_count, device=labels.device)[:, None]
         if self.frame == "dataset":

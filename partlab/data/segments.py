@@ -75,9 +75,7 @@ class SegmentationData(ShapeData):
     def build(self, drawn: tuple[Tensor, Tensor, Tensor], chance: Chance) -> SegmentBatch:
         shapes, shape_labels, foreign = drawn
         batch, shapes = len(shapes), sensor.stretch(shapes, STRETCH, chance)
-        # Past the last part, the draw removes nothing.
-        removed = chance.uniform(0, self.part_count / REMOVED_SHARE, batch, 1).long()
-        mask = sensor.unless_too_few((shape_labels != PADDING) & (shape_labels != removed), shape_labels != PADDING)
+        mask = sensor.without_a_part(shape_labels, shape_labels != PADDING, self.part_count, REMOVED_SHARE, chance)
         rows, count = pick(mask, self.points), round(SCANNED_SHARE * batch)
         points, labels = ops.gather(shapes, rows), shape_labels.gather(1, rows)
         points[:count], labels[:count] = sensor.scan(
@@ -90,7 +88,7 @@ class SegmentationData(ShapeData):
         points = turn(points, torch.where(tipped, chance.uniform(0, tau, batch), heading))
         # Mistaking y for z, or z for y, lays the vertical along z; the search for a heading then turns it.
         fallen = turn(points.roll(1, -1), chance.uniform(0, tau, batch))
-        verdict = torch.where(foreign, Verdict.FOREIGN, tipped * Verdict.TIPPED)
+        verdict = torch.where(foreign, Verdict.FOREIGN.value, tipped * Verdict.TIPPED.value)
         labels = self._with_clutter(labels).masked_fill((foreign | tipped)[:, None], -1)
         return SegmentBatch(torch.where(tipped[:, None, None], fallen, points), labels, heading, verdict)
 

@@ -25,10 +25,10 @@ MOST_STRAYS, STRAY_SPREAD = 0.015, 0.15
 
 
 class Chance:
-    """Seeded random tensors on one device."""
+    """Random tensors on one device. Without a seed they come from its own stream, which a CUDA graph can replay."""
 
-    def __init__(self, seed: int, device: torch.device | str = "cpu") -> None:
-        self.generator, self.device = torch.Generator(device).manual_seed(seed), device
+    def __init__(self, seed: int | None, device: torch.device | str = "cpu") -> None:
+        self.generator, self.device = None if seed is None else torch.Generator(device).manual_seed(seed), device
 
     def uniform(self, low: float, high: float, *shape: int) -> Tensor:
         return low + (high - low) * torch.rand(shape, generator=self.generator, device=self.device)
@@ -42,6 +42,13 @@ class Chance:
 
 def unless_too_few(narrowed: Tensor, mask: Tensor) -> Tensor:
     return torch.where(narrowed.sum(1, keepdim=True) >= LEAST_SEEN, narrowed, mask)
+
+
+def without_a_part(labels: Tensor, mask: Tensor, part_count: int, share: float, chance: Chance) -> Tensor:
+    """The mask, less one random part in a ``share`` of the clouds."""
+    # Past the last part, the draw hides nothing.
+    hidden = chance.uniform(0, part_count / share, len(labels), 1).long()
+    return unless_too_few(mask & (labels != hidden), mask)
 
 
 def visible(points: Tensor, mask: Tensor, azimuth: Tensor, elevation: Tensor) -> Tensor:
@@ -116,10 +123,17 @@ def outside_ball(points: Tensor, mask: Tensor, centres: Tensor, shares: Tensor) 
     return mask & (distances > sample.gather(1, (shares * 256).long()))
 
 
+def flip(points: Tensor, flipped: Tensor) -> Tensor:
+    """Mirror left to right the (B, N, 3) clouds that (B,) marks."""
+    return points * (1 - 2 * flipped[:, None, None] * (torch.arange(3, device=points.device) == 0))
+
+
 def mirror(points: Tensor, chance: Chance) -> Tensor:
     """Flip half of the clouds left to right."""
-    return points * (1 - 2 * chance.coin(0.5, len(points), 1, 1) * (torch.arange(3, device=points.device) == 0))
+    return flip(points, chance.coin(0.5, len(points)))
 
 
 def stretch(points: Tensor, most: float, chance: Chance) -> Tensor:
-    return mirror(points, chance) * chance.uniform(-most, most, len(points), 1, 3).exp()
+    return points * (
+        mirror(torch.ones_like(points[:, :1]), chance) * chance.uniform(-most, most, len(points), 1, 3).exp()
+    )

@@ -49,17 +49,27 @@ class ShapeSet:
         return np.searchsorted(self._odds, rng.random(count) * self._odds[-1])
 
     def stack(
-        self, indices: Sequence[int], width: int, rng: np.random.Generator | None = None
-    ) -> tuple[Tensor, Tensor]:
-        """(B, width, 3) points and (B, width) labels. A short cloud is filled with repeats labelled ``PADDING``."""
-        points, labels = (
-            np.empty((len(indices), width, 3), np.float32),
-            np.full((len(indices), width), PADDING, np.int8),
-        )
+        self, indices: Sequence[int], width: int, rng: np.random.Generator | None = None, instances: bool = False
+    ) -> tuple[Tensor, ...]:
+        """(B, width, 3) points, (B, width) labels and, on request, instances.
+
+        A short cloud is filled with repeats, marked ``PADDING``.
+        """
+        points = np.empty((len(indices), width, 3), np.float32)
+        marks = [np.full(points.shape[:2], PADDING, kind) for kind in (np.int8, np.int16)[: 1 + instances]]
         for row, index in enumerate(indices):
             shape = self[index]
             size = len(shape.points)
-            rows = np.arange(width) + (rng.integers(size) if rng else 0)
-            shape.points.take(rows, 0, points[row], "wrap")
-            labels[row, :size] = UNLABELLED if shape.labels is None else shape.labels.take(rows[:size], mode="wrap")
-        return torch.from_numpy(points), torch.from_numpy(labels)
+            start = int(rng.integers(size)) if rng else 0
+            _fill(points[row], shape.points, start)
+            for table, values in zip(marks, (shape.labels, shape.instances), strict=False):
+                _fill(table[row, :size], np.full(size, UNLABELLED) if values is None else values, start)
+        return tuple(map(torch.from_numpy, (points, *marks)))
+
+
+def _fill(out: np.ndarray, values: np.ndarray, start: int) -> None:
+    """Copy ``values`` from row ``start`` on, round and round."""
+    while len(out):
+        piece = values[start : start + len(out)]
+        out[: len(piece)] = piece
+        out, start = out[len(piece) :], 0

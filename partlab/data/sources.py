@@ -55,13 +55,7 @@ class Source:
 def code_version() -> str:
     """Changes whenever code that shapes the cache does."""
     package = Path(__file__).parents[1]
-    patterns = (
-        "shapes/furniture/*.py",
-        "shapes/attributes.py",
-        "data/readers/*.py",
-        "data/sources.py",
-        "data/sensor.py",
-    )
+    patterns = ("shapes/**/*.py", "files/*.py", "data/**/*.py")
     return digest([crc32(path.read_bytes()) for pattern in patterns for path in sorted(package.glob(pattern))])
 
 
@@ -140,16 +134,16 @@ class SourceReader:
             disable=not console.is_terminal,
         )
         for shape in shapes:
-            rows = np.random.default_rng(crc32(shape.id.encode())).permutation(len(shape.points))[:MOST_POINTS]
+            rng = np.random.default_rng(crc32(shape.id.encode()))
+            rows = rng.permutation(len(shape.points))[:MOST_POINTS]
             clouds = [shape.points[rows]]
             if shape.complete is not None:
-                clouds.append(
-                    shape.complete[choose_rows(len(shape.complete), min(len(shape.complete) - 1, MOST_POINTS))]
-                )
+                clouds.append(shape.complete[rng.permutation(len(shape.complete))[:MOST_POINTS]])
             both = np.concatenate(clouds).astype(np.float64) @ rotation.T
             both = both if self.reader.normalised else to_unit_sphere(both)
-            labels = None if shape.labels is None else shape.labels[rows]
-            yield Shape(shape.id, both[: len(rows)], labels, shape.styles, both[len(rows) :] if clouds[1:] else None)
+            labels, instances = (None if marks is None else marks[rows] for marks in (shape.labels, shape.instances))
+            complete = both[len(rows) :] if clouds[1:] else None
+            yield Shape(shape.id, both[: len(rows)], labels, shape.styles, complete, instances)
 
     @cached_property
     def _rotation(self) -> np.ndarray:

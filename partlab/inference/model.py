@@ -1,7 +1,7 @@
 """The Python API: :func:`load` a model, then complete and segment clouds in their own frame."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -18,15 +18,18 @@ from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, place, survey
 from partlab.inference.placement import samples as sample_points
 from partlab.inference.wording import Phrasebook
-from partlab.nets import PPCC, CompletionNetwork
+from partlab.nets import PPCC, CompletionNetwork, Lexicon, Observation
 from partlab.nets.segmenter import Verdict
 
 # The share of the points from which a part is not just a stump.
 PLAINLY_THERE = 0.1
 MOST_SAMPLES, MOST_NEW_POINTS = 100, 10_000_000
-CLOUDS_AT_ONCE = 32
+# Past this many, further points are placed between those that the network draws.
+CLOUDS_AT_ONCE, MOST_DRAWN_POINTS = 32, 2**16
 # New points as placed, and their labels if the network gives any.
 Grown = tuple[np.ndarray, np.ndarray | None]
+NOTHING: Grown = np.empty((0, 3)), np.empty(0, int)
+NOTHING_MISSING = "no usual part is missing, so no points were added; name one with a prompt, or replace one"
 
 
 @dataclass
@@ -64,6 +67,7 @@ class Options:
     replace: Sequence[str] = ()
     new_points: int | None = None
     dataset_frame: bool = False
+    hedge: bool = False
 
 
 @dataclass
@@ -110,20 +114,22 @@ class Model:
         replace: str | Sequence[str] = (),
         new_points: int | None = None,
         dataset_frame: bool = False,
+        hedge: bool = False,
     ) -> list[Completion]:
         """Complete (N, 3) points in any units. Gives an :class:`InputWarning` if the input looks wrong.
 
         Args:
-            prompt: Describes the missing part. Without one, the parts that the segmenter misses are added.
+            prompt: Describes the missing part. Without one, what seems to be missing is added.
             up: ``"y"``, ``"-z"`` and so on; ``"auto"`` chooses between y and z.
             front: The axis that the object faces; ``"auto"`` finds any heading.
-            samples: How many answers. After the first, a prompt-guided model varies what the prompt leaves open.
+            samples: How many answers. The first is the most typical; the others vary what the prompt leaves open.
             replace: Parts to remove first.
             new_points: How many points to add; by default as many as the network gives.
             dataset_frame: Says that the points are in the training data's frame, which some models require.
+            hedge: For PartFlow: a blur over the likely answers, which lies nearer the truth on average than any one.
         """
         parts = [replace] if isinstance(replace, str) else replace
-        options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame)
+        options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame, hedge)
         self.check(options)
         subject = self._one(points, options)
         [answers] = self.complete_subjects([subject], options)
@@ -164,12 +170,14 @@ class Model:
         """Refuse options that no input could satisfy."""
         if not self.completes:
             raise PartlabError(
-                "this model cannot complete shapes; give the run of a completion stage, such as p2m2 or ppcc"
+                "this model cannot complete shapes; give the run of a completion stage, such as partflow"
             )
         if options.prompt is not None:
             if self.phrasebook is None:
-                raise PartlabError("this model takes no prompt; leave it out, or use a p2m2 model")
-            self.phrasebook.check(options.prompt)
+                raise PartlabError("this model takes no prompt; leave it out, or use a partflow or p2m2 model")
+            self.phrasebook.check(options.prompt, denials=self.pipeline.completer.chooses_parts)
+        if options.hedge and (options.samples > 1 or not self.pipeline.completer.chooses_parts):
+            raise PartlabError("hedging needs a partflow model, and gives one answer; leave out --hedge (hedge=)")
         for name in options.replace:
             self.pipeline.category.find_part(name)
         if not 1 <= options.samples <= MOST_SAMPLES:
@@ -234,37 +242,58 @@ class Model:
         if self.phrasebook is None:
             return placement, list(range(len(self.part_names))), [None] * options.samples
         shares = np.bincount(subject.sample_labels, minlength=len(self.part_names)) / len(subject.sample_labels)
-        text, parts = self.phrasebook.request(options.prompt, shares.tolist(), replaced)
-        if not parts:
-            subject.doubts.append(
-                "no usual part is missing, so no points were added; name one with a prompt, or replace one"
-            )
-            return placement, [], []
+        if isinstance(lexicon := self.pipeline.text, Lexicon):
+            text, parts = self.phrasebook.as_typed(options.prompt, shares.tolist(), replaced)
+            if guesses := [f"{word!r} as {known!r}" for word, known in lexicon.guesses(text).items()]:
+                subject.doubts.append(
+                    f"the model read {', '.join(guesses)}; `partlab info` lists the words that it knows"
+                )
+        else:
+            text, parts = self.phrasebook.request(options.prompt, shares.tolist(), replaced)
+            if not parts:
+                subject.doubts.append(NOTHING_MISSING)
+                return placement, [], []
         if present := [self.part_names[p] for p in parts if p not in replaced and shares[p] > PLAINLY_THERE]:
             subject.doubts.append(
                 f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
             )
+        if self.pipeline.completer.varies:
+            return placement, parts, [text] * options.samples
         return placement, parts, self.phrasebook.variations(text, parts, options.samples, options.seed)
+
+    def _grow(self, requests: Sequence[tuple[Placement, str | None, int]], options: Options) -> Iterator[Grown]:
+        """New points for each placed cloud, prompt and sample number."""
+        count = min(options.new_points or Observation.count, MOST_DRAWN_POINTS)
+        for start in range(0, len(requests), CLOUDS_AT_ONCE):
+            batch = requests[start : start + CLOUDS_AT_ONCE]
+            clouds = [sample_points(self.pipeline, [p], seed=options.seed + sample) for p, _, sample in batch]
+            prompts, samples = [prompt or "" for _, prompt, _ in batch], [sample for *_, sample in batch]
+            prediction = self.pipeline(
+                torch.cat(clouds), prompts, samples, [options.seed] * len(batch), count, options.hedge
+            )
+            for row, points in enumerate(prediction.points.cpu().numpy()):
+                if prediction.lacking is not None and not prediction.lacking[row].any():
+                    yield NOTHING
+                else:
+                    yield points, None if prediction.labels is None else prediction.labels[row].cpu().numpy()
 
     @torch.no_grad()
     def complete_subjects(self, subjects: Sequence[Subject], options: Options) -> list[list[Completion]]:
         plans = [self._plan(subject, options) for subject in subjects]
-        requests = [(plan[0], prompt, sample) for plan in plans for sample, prompt in enumerate(plan[2])]
-        grown: list[Grown] = []
-        for start in range(0, len(requests), CLOUDS_AT_ONCE):
-            batch = requests[start : start + CLOUDS_AT_ONCE]
-            clouds = torch.cat(
-                [sample_points(self.pipeline, [p], seed=options.seed + sample) for p, _, sample in batch]
-            )
-            prediction = self.pipeline(clouds, [prompt for _, prompt, _ in batch])
-            labels = [None] * len(batch) if prediction.labels is None else prediction.labels.cpu().numpy()
-            grown += zip(prediction.points.cpu().numpy(), labels, strict=True)
-        answers, nothing = iter(grown), (np.empty((0, 3)), np.empty(0, int))
-        return [
-            [self._join(subject, placement, parts, prompt, next(answers), options) for prompt in prompts]
-            or [self._join(subject, placement, parts, None, nothing, replace(options, replace=()))] * options.samples
-            for subject, (placement, parts, prompts) in zip(subjects, plans, strict=True)
-        ]
+        grown = self._grow([(plan[0], prompt, k) for plan in plans for k, prompt in enumerate(plan[2])], options)
+        completed = []
+        for subject, (placement, parts, prompts) in zip(subjects, plans, strict=True):
+            answers = [
+                self._join(subject, placement, parts, prompt or None, next(grown), options) for prompt in prompts
+            ]
+            if not answers:
+                answers = [
+                    self._join(subject, placement, parts, None, NOTHING, replace(options, replace=()))
+                ] * options.samples
+            elif not answers[0].generated.any():
+                subject.doubts.append(NOTHING_MISSING)
+            completed.append(answers)
+        return completed
 
     def _join(
         self,

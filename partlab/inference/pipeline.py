@@ -1,6 +1,7 @@
 """The networks that travel together, and the one path from posed points to a prediction."""
 
-from dataclasses import asdict
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from typing import Any, Literal
 
 import torch
@@ -9,13 +10,11 @@ from torch import Tensor, nn
 from partlab import nets
 from partlab.nets import CompletionNetwork, Network, Observation, Prediction, Segmenter, TextEncoder
 from partlab.nets.segmenter import confident_labels
-from partlab.shapes.categories import Category, Part
+from partlab.shapes.categories import Category
 from partlab.shapes.frames import Frame
 from partlab.shapes.sampling import thin
 
 FrameName = Literal["input", "dataset"]
-# A file can name only these; nothing that it says is ever imported.
-_KINDS: dict[str, type[Network]] = {name: getattr(nets, name) for name in nets.STORABLE}
 _ROLES = ("network", "text", "segmenter")
 
 
@@ -46,6 +45,11 @@ class Pipeline(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def completer(self) -> CompletionNetwork:
+        assert isinstance(self.network, CompletionNetwork)
+        return self.network
+
     def blueprint(self) -> dict[str, Any]:
         """Plain data from which :meth:`build` makes a pipeline that this one's weights fit."""
         settings = ("frame", "sample_points", "dropped_share")
@@ -59,13 +63,12 @@ class Pipeline(nn.Module):
     @classmethod
     def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor]) -> "Pipeline":
         """Nothing is allocated for the blueprint's dimensions: the weights are checked against them and adopted."""
-        described = blueprint["category"]
-        parts = [Part(p["name"], tuple(p["nouns"]), tuple(p["attributes"]), p["normal"]) for p in described["parts"]]
-        pipeline = cls(Category(**{**described, "parts": tuple(parts)}), **blueprint["settings"])
+        pipeline = cls(Category.restore(blueprint["category"]), **blueprint["settings"])
         with torch.device("meta"):
             for role in _ROLES:
                 if module := blueprint["modules"].get(role):
-                    setattr(pipeline, role, _KINDS[module["kind"]](**module["arguments"]))
+                    # A file can name only these; nothing that it says is ever imported.
+                    setattr(pipeline, role, nets.STORABLE[module["kind"]](**module["arguments"]))
         pipeline.load_state_dict(weights, assign=True)
         return pipeline
 
@@ -82,19 +85,27 @@ class Pipeline(nn.Module):
         self, points: Tensor, tokens: Tensor | None = None, labels: Tensor | None = None
     ) -> tuple[Observation, Frame]:
         """What the network sees of shuffled, posed (B, N, 3) clouds, and the frame that it sees them in."""
-        assert isinstance(self.network, CompletionNetwork)
-        frame, count = self.frame_of(points), self.network.dims.input_points
+        frame, count = self.frame_of(points), self.completer.dims.input_points
         seen = Observation(frame.enter(thin(points, count)))
-        if self.network.reads_parts:
+        if self.completer.reads_parts:
             seen.labels = self.decompose(seen.points) if labels is None else thin(labels, count)
         if self.text is not None and tokens is not None:
             seen.words, seen.word_mask = self.text(tokens.to(points.device))
         return seen, frame
 
-    def forward(self, points: Tensor, prompts: list[str] | None = None) -> Prediction:
-        """New points for posed clouds, in those clouds' coordinates."""
-        assert self.network is not None
-        tokens = self.text.tokenise(prompts) if self.text is not None and prompts is not None else None
+    def forward(
+        self,
+        points: Tensor,
+        prompts: Sequence[str] = (),
+        answers: Sequence[int] = (),
+        seeds: Sequence[int] = (),
+        count: int = Observation.count,
+        hedge: bool = False,
+    ) -> Prediction:
+        """New points for posed clouds, in those clouds' coordinates. See :class:`Observation` for the rest."""
+        tokens = None if self.text is None else self.text.tokenise(prompts or [""] * len(points))
         seen, frame = self.observe(points, tokens)
-        prediction = self.network(seen)
-        return Prediction(frame.leave(prediction.points), labels=prediction.labels)
+        seen.answers = torch.tensor(answers or [0] * len(points), device=points.device)
+        seen.seeds, seen.count, seen.hedge = list(seeds or [0] * len(points)), count, hedge
+        prediction = self.completer(seen)
+        return replace(prediction, points=frame.leave(prediction.points), coarser=[], parts=None)

@@ -6,7 +6,7 @@ from typing import Any
 
 from partlab.errors import PartlabError
 from partlab.shapes.categories import Category
-from partlab.shapes.prompts import is_caption, named_parts, phrase, words_about
+from partlab.shapes.prompts import clauses, is_caption, named_parts, phrase, words_about
 from partlab.shapes.vocabulary import STYLE_SYNONYMS, SYNONYMS
 
 MOST_CHARACTERS = 2000
@@ -26,12 +26,13 @@ class Phrasebook:
         words = dict.fromkeys([*known["styles"], *(word for pair in known["pairs"] for word in pair)])
         return [*known["texts"], *(phrase(self.category.parts[part], word) for word in words)]
 
-    def check(self, prompt: str) -> None:
+    def check(self, prompt: str, denials: bool) -> None:
+        """With ``denials``, a prompt such as "no arms" is enough."""
         if len(prompt) > MOST_CHARACTERS:
             raise PartlabError(
                 f"the prompt has {len(prompt)} characters and the limit is {MOST_CHARACTERS}; shorten it"
             )
-        if not self.named(prompt):
+        if not self.named(prompt) and not (denials and clauses(self.category, prompt)):
             examples = [text for part in range(len(self.known)) for text in self.phrases(part)[-2:]]
             raise PartlabError(
                 f"the prompt {prompt!r} asks for no part of a {self.category.name}; name one of "
@@ -70,6 +71,21 @@ class Phrasebook:
         wanted = sorted({*parts, *replaced})
         bare = [phrase(self.category.parts[part]) for part in wanted if not texts or part not in parts]
         return " and ".join(texts + bare), wanted
+
+    def as_typed(self, prompt: str | None, shares: Sequence[float], replaced: Sequence[int]) -> tuple[str, list[int]]:
+        """The same for a network that chooses its parts: the text, and the asked part that it will surely grow."""
+        named = self.named(prompt or "")
+        unnamed = [part for part in replaced if part not in named]
+        # One of the user's own texts may name no part.
+        texts = (
+            []
+            if not prompt
+            else [prompt]
+            if clauses(self.category, prompt)
+            else [phrase(self.category.parts[p], prompt) for p in named]
+        )
+        least = sorted([*named, *unnamed], key=lambda part: shares[part] * (part not in replaced))[:1]
+        return " and ".join([*texts, *(phrase(self.category.parts[part]) for part in unnamed)]), least
 
     def variations(self, text: str, parts: Sequence[int], count: int, seed: int) -> list[str]:
         """``text``, then versions that add a word on something that it leaves open."""

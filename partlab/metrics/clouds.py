@@ -1,33 +1,14 @@
 """Scores between a prediction and its ground truth."""
 
-from collections.abc import Sequence
 from typing import Literal
 
-import torch
 from torch import Tensor
 from torchmetrics import MeanMetric
 
 from partlab import ops
+from partlab.ops.scores import cloud_scores
 
 Direction = Literal["pred_to_gt", "gt_to_pred"]
-
-
-def cloud_scores(prediction: Tensor, truth: Tensor, thresholds: Sequence[float] = (0.01,)) -> dict[str, Tensor]:
-    """Every nearest-neighbour score of (B, N, 3) against (B, M, 3), each (B,), from one pair of searches."""
-    a, b = ops.nearest_distances(prediction, truth), ops.nearest_distances(truth, prediction)
-    scores = {
-        "cd_l2": a.square().mean(1) + b.square().mean(1),
-        "cd_l1_half": (a.mean(1) + b.mean(1)) / 2,
-        "cd_l1_sum": a.mean(1) + b.mean(1),
-    }
-    for direction, distances in (("pred_to_gt", a), ("gt_to_pred", b)):
-        scores[f"ucd_l1_{direction}"] = distances.mean(1)
-        scores[f"ucd_l2_{direction}"] = distances.square().mean(1)
-        scores[f"uhd_{direction}"] = distances.amax(1)
-    for threshold in thresholds:
-        precision, recall = ((distances < threshold).to(a.dtype).mean(1) for distances in (a, b))
-        scores[f"fscore_{threshold:g}"] = torch.nan_to_num(2 * precision * recall / (precision + recall))
-    return scores
 
 
 class _CloudMetric(MeanMetric):
@@ -81,3 +62,10 @@ class FScore(_CloudMetric):
 
     def __init__(self, threshold: float) -> None:
         super().__init__(f"fscore_{threshold:g}", threshold)
+
+
+class EarthMovers(MeanMetric):
+    """The mean Euclidean distance under the best one-to-one matching (EMD), within 0.1%."""
+
+    def update(self, prediction: Tensor, truth: Tensor) -> None:  # type: ignore[override]
+        super().update(ops.emd(prediction, truth))

@@ -2,23 +2,37 @@
 
 from partlab.nets.base import CompletionNetwork, Network, Observation, Prediction
 from partlab.nets.dual_encoder import PartEmbedder
+from partlab.nets.global_decoders import PCN, FoldingNet, Retrieval, TopNet
+from partlab.nets.lexicon import Lexicon
+from partlab.nets.local_decoders import PMPNet, SnowflakeNet
+from partlab.nets.partflow import PartFlow
 from partlab.nets.pointr import P2M2Net, PoinTr
 from partlab.nets.ppcc import PPCC
 from partlab.nets.segmenter import Segmenter
 from partlab.nets.text import TextEncoder
 
 __all__ = [
+    "PCN",
     "PPCC",
     "CompletionNetwork",
+    "FoldingNet",
+    "Lexicon",
     "Network",
     "Observation",
     "P2M2Net",
+    "PMPNet",
     "PartEmbedder",
+    "PartFlow",
     "PoinTr",
     "Prediction",
+    "Retrieval",
     "Segmenter",
+    "SnowflakeNet",
     "TextEncoder",
+    "TopNet",
 ]
 
 # What a model file may ask to be built.
-STORABLE = ("PPCC", "P2M2Net", "PartEmbedder", "PoinTr", "Segmenter", "TextEncoder")
+STORABLE: dict[str, type[Network]] = {
+    name: kind for name in __all__ if issubclass(kind := globals()[name], Network) and hasattr(kind, "SIZES")
+}

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from types import SimpleNamespace
 from typing import Any, ClassVar, Literal, get_args
 
+import numpy as np
+import torch
 from torch import Tensor, nn
 
 from partlab.errors import PartlabError
@@ -12,6 +14,7 @@ Size = Literal["smoke", "small", "paper"]
 SizeTable = dict[str, tuple[int, int, int]]
 MOST_LAYERS = 64
 MOST_UNITS = 2**18
+LEAST_OUTPUT = 128
 
 
 class Network(nn.Module):
@@ -43,6 +46,10 @@ class Observation:
         words: (B, T, C) encoded prompts; for networks that read text.
         word_mask: (B, T), false on padding.
         shares: (B, P) true share of the surface in each part, which training gives in place of the guess.
+        answers: (B,) which of its answers a network that varies should give, 0 being the default. None in training.
+        seeds: What each of those answers is drawn from.
+        count: How many points are wanted of a network that can give any number.
+        hedge: Asks PartFlow to blur over the likely answers, and not to give one of them.
     """
 
     points: Tensor
@@ -50,6 +57,18 @@ class Observation:
     words: Tensor | None = None
     word_mask: Tensor | None = None
     shares: Tensor | None = None
+    answers: Tensor | None = None
+    seeds: list[int] = field(default_factory=list)
+    count: int = 2048
+    hedge: bool = False
+
+    def noise(self, *shape: int) -> Tensor:
+        """(B, *shape) normal noise: fresh in training, else a function of each row's seed and answer alone."""
+        if self.answers is None:
+            return torch.randn(len(self.points), *shape, device=self.points.device)
+        pairs = zip(self.seeds, self.answers.tolist(), strict=True)
+        rows = [np.random.default_rng(pair).standard_normal(shape, np.float32) for pair in pairs]
+        return torch.from_numpy(np.stack(rows)).to(self.points.device)
 
 
 @dataclass
@@ -65,12 +84,19 @@ class PartPrediction:
 
 @dataclass
 class Prediction:
-    """(B, M, 3) new points, the coarser clouds on the way to them, and (B, M) labels if the network has them."""
+    """(B, M, 3) new points, the coarser clouds on the way to them, and (B, M) labels if the network has them.
+
+    Attributes:
+        penalty: A term that the network adds to its loss.
+        lacking: (B, P) the parts that the points add to, if the network works out what its input lacks.
+    """
 
     points: Tensor
     coarser: list[Tensor] = field(default_factory=list)
     labels: Tensor | None = None
     parts: PartPrediction | None = None
+    penalty: Tensor | None = None
+    lacking: Tensor | None = None
 
 
 class CompletionNetwork(Network):
@@ -78,3 +104,14 @@ class CompletionNetwork(Network):
 
     reads_text: ClassVar[bool] = False
     reads_parts: ClassVar[bool] = False
+    # Whether one input and prompt have several answers.
+    varies: ClassVar[bool] = False
+    # Whether it works out what its input lacks, and gives only that, in any number of points.
+    chooses_parts: ClassVar[bool] = False
+
+
+def check_multiple(output_points: int, factor: int) -> None:
+    if output_points % factor or not LEAST_OUTPUT <= output_points <= MOST_UNITS:
+        raise PartlabError(
+            f"output_points must be a multiple of {factor} from {LEAST_OUTPUT} to {MOST_UNITS}, not {output_points}"
+        )

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from partlab import ops
-from partlab.errors import PartlabError
-from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable
+from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, check_multiple
 from partlab.nets.layers import Block, ExactLinear, Folding, Joined, mlp
 from partlab.nets.point_encoder import (
     ENCODER_SIZES,
@@ -35,9 +34,8 @@ class PoinTr(CompletionNetwork):
 
     def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, output_points=output_points)
-        queries, leftover = divmod(output_points, PATCH_SIDE**2)
-        if leftover or queries < GEOMETRY_NEIGHBOURS:
-            raise PartlabError(f"output_points must be a multiple of 16, from 128 up, not {output_points}")
+        check_multiple(output_points, PATCH_SIDE**2)
+        queries = output_points // PATCH_SIDE**2
         width, wide = self.dims.width, self.dims.global_width
         self.encoder = PointEncoder(self.dims)
         self.summarise = mlp(width, wide, wide, norm=True)

@@ -90,7 +90,7 @@ def measure(part: Tensor, rest_extent: Tensor, normal: Tensor) -> Tensor:
     """
     with torch.autocast(part.device.type, enabled=False):
         rest_size = rest_extent.norm(dim=-1, keepdim=True) + TINY
-        points = thin(part.float(), MEASURED_POINTS) / rest_size[..., None]
+        points = thin(part.float(), min(part.shape[1], MEASURED_POINTS)) / rest_size[..., None]
         low, high = bounds(points)
         points, extent = points - (low + high)[:, None] / 2, high - low + 1e-3
         unit = 2 * points / extent[:, None]

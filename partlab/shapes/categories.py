@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from partlab.errors import PartlabError
 
@@ -39,6 +40,12 @@ class Category:
     parts: tuple[Part, ...]
     clustered: bool = False
     symmetry: int = 1
+
+    @classmethod
+    def restore(cls, plain: dict[str, Any]) -> "Category":
+        """The category that ``asdict`` gave ``plain`` for, also after a trip through JSON."""
+        parts = [Part(p["name"], tuple(p["nouns"]), tuple(p["attributes"]), p["normal"]) for p in plain["parts"]]
+        return cls(**{**plain, "parts": tuple(parts)})
 
     @property
     def part_names(self) -> list[str]:

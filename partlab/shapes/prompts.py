@@ -12,6 +12,8 @@ from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATE
 # A little above the promised 15%, since inputs that lack several parts dilute it.
 BARE_SHARE = 0.18
 MOST_PHRASE_WORDS, MOST_ADJECTIVES = 10, 4
+_DENIAL = re.compile(r"\b(no|without|not)\s+(any\s+|have\s+|an?\s+)*$", re.IGNORECASE)
+_SEPARATORS = (",", ";", ".", "and", "with", "but")
 
 
 def side_word(attribute: int, side: int) -> str:
@@ -48,8 +50,13 @@ class Description:
         words = [side_word(attribute, side) for attribute, side in enumerate(self.sides) if side]
         return phrase(self.part, *words, *(style_words(self.style)[:1] if self.style else ()))
 
-    def draw(self, category: str, rng: Random, most_words: int = 8) -> tuple[str, list[int], bool]:
-        """A training prompt, the sides that it names, and whether it names the style."""
+    def draw(
+        self, category: str, rng: Random, most_words: int = 8, plain: bool = False, full_share: float = 0
+    ) -> tuple[str, list[int], bool]:
+        """A training prompt, the sides that it names, and whether it names the style.
+
+        A ``plain`` one has no template. A further ``full_share`` of them name every attribute that applies.
+        """
         named = [0] * len(self.sides)
         noun = self.part.nouns[0] if rng.random() < 0.5 else rng.choice(self.part.nouns)
         if rng.random() < BARE_SHARE:
@@ -59,6 +66,8 @@ class Description:
         applying = [attribute for attribute, side in enumerate(self.sides) if side]
         styled = bool(self.style) and rng.random() < 0.75
         count = rng.choice([not styled, 1, 2, 3, most_words, most_words])
+        if full_share and rng.random() < full_share:
+            count = most_words
         words = []
         for attribute in rng.sample(applying, min(count, most_words, len(applying))):
             named[attribute] = self.sides[attribute]
@@ -67,7 +76,7 @@ class Description:
             words.insert(rng.choice([0, len(words), len(words)]), _any(style_words(self.style), rng))
         if rng.random() < 0.15 or not words:
             words.insert(rng.randint(0, len(words)), rng.choice(ASIDES))
-        template = rng.choice(TEMPLATES) if most_words > 2 and rng.random() < 0.3 else "{phrase}"
+        template = rng.choice(TEMPLATES) if not plain and most_words > 2 and rng.random() < 0.3 else "{phrase}"
         joined = (rng.choice([", ", " and "]) if len(words) < 4 and rng.random() < 0.2 else " ").join(words)
         text = template.format(
             phrase=f"{joined} {noun}", words=joined, noun=noun, category=category, aside=rng.choice(ASIDES)
@@ -95,9 +104,32 @@ def _mentions(category: Category, text: str) -> list[tuple[int, re.Match[str]]]:
 
 def named_parts(category: Category, text: str) -> list[int]:
     """The parts that ``text`` asks for. "No arms" and "without arms" do not ask for arms."""
-    denial = re.compile(r"\b(no|without|not)\s+(any\s+|have\s+|an?\s+)*$", re.IGNORECASE)
-    mentions = _mentions(category, text)
-    return sorted({part for part, match in mentions if not denial.search(text[: match.start()])})
+    return sorted({part for part, match in _mentions(category, text) if not _DENIAL.search(text[: match.start()])})
+
+
+def split_words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+(?:-[^\W_]+)*|[,;.]", text.lower())
+
+
+def clauses(category: Category, text: str) -> list[tuple[int, bool, list[str]]]:
+    """For each mention of a part: the part, whether it is asked for or denied, and the words said of it.
+
+    Words go with the next name, as in "tall back and thin, long legs", unless they continue the last one, as in
+    "the back is tall and the legs are thin".
+    """
+    found: list[tuple[int, bool, list[str]]] = []
+    start = 0
+    for part, match in _mentions(category, text):
+        words = split_words(text[start : match.start()])
+        breaks = [index for index, word in enumerate(words) if word in _SEPARATORS]
+        if found and breaks and breaks[0]:
+            found[-1][2].extend(words[: breaks[-1]])
+            words = words[breaks[-1] :]
+        found.append((part, not _DENIAL.search(text[: match.start()]), words))
+        start = match.end()
+    if found:
+        found[-1][2].extend(split_words(text[start:]))
+    return found
 
 
 def is_caption(category: Category, text: str, parts: Sequence[int]) -> bool:

@@ -18,6 +18,7 @@ class Shape:
         labels: (N,) indices into the category's parts, or ``UNLABELLED``; None if the source has no labels.
         styles: For each part name, a structural style such as ``"sled"``, where the source knows one.
         complete: (M, 3) the whole object in the same frame, where ``points`` is a scan that has one.
+        instances: (N,) which single piece each point belongs to, where the source tells two arms apart.
     """
 
     id: str
@@ -25,3 +26,4 @@ class Shape:
     labels: np.ndarray | None = None
     styles: dict[str, str] = field(default_factory=dict)
     complete: np.ndarray | None = None
+    instances: np.ndarray | None = None

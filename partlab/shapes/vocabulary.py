@@ -86,3 +86,13 @@ TEMPLATES = (
     "make the {noun} {words}",
     "{noun}: {words}",
 )
+# Words that say nothing of a part's form. An unknown word that is nearest to one of these says nothing either.
+_UNSHAPING = """
+    , ; . a an the and but or with of in on to for at it its is are has have having that which this add give make made
+    color no not without any some very quite slightly more please like looks new
+    pink orange violet beige golden silver shiny matte pale bright striped patterned
+    walnut pine bamboo wicker glass stone marble cloth suede rubber aluminium material
+    elegant pretty classic vintage rustic fancy luxury expensive futuristic traditional designer normal regular
+    room kitchen garden home house seated people furniture
+"""
+UNSHAPING = (*ASIDES, *_UNSHAPING.split())

@@ -3,7 +3,8 @@
 from partlab.stages.adaptive import AdaptiveStage
 from partlab.stages.base import Stage
 from partlab.stages.contrastive import ContrastiveStage
+from partlab.stages.flow import FlowStage
 from partlab.stages.prompted import PromptedStage
 from partlab.stages.segmentation import SegmentationStage
 
-__all__ = ["AdaptiveStage", "ContrastiveStage", "PromptedStage", "SegmentationStage", "Stage"]
+__all__ = ["AdaptiveStage", "ContrastiveStage", "FlowStage", "PromptedStage", "SegmentationStage", "Stage"]

@@ -1,11 +1,8 @@
 """Domain-adaptive completion of whole objects, and the source-only baselines on the same benchmark."""
 
-from collections.abc import Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -14,17 +11,15 @@ from partlab import ops
 from partlab.data import ScanData, ShapeData
 from partlab.data.scans import POINTS, ScanBatch, ScanCase
 from partlab.errors import PartlabError
-from partlab.inference.placement import Placement, place, samples, survey
-from partlab.metrics import cloud_scores
-from partlab.nets import CompletionNetwork, Prediction
+from partlab.inference.placement import samples
+from partlab.nets import CompletionNetwork, Observation, Prediction
 from partlab.nets.ppcc import PartDiscriminators
 from partlab.shapes.frames import Frame
-from partlab.shapes.sampling import choose_rows, thin
-from partlab.stages.base import SHOWN_CASES, Stage
+from partlab.shapes.sampling import thin
+from partlab.stages.base import Stage
 from partlab.stages.losses import committed_loss, half_chamfer
-from partlab.views.pictures import completion_panel
+from partlab.stages.scan_benchmark import place_scans, score_scans
 
-REPORTED = ("cd_l1_half", "cd_l2", "fscore_0.1", "fscore_0.01")
 CENSUS_WEIGHT = 0.02
 LEAST_SHARE = 0.005
 
@@ -84,11 +79,6 @@ class AdaptiveStage(Stage):
             PartDiscriminators(network.arguments["part_count"], network.dims.width) if adversarial_weight else None
         )
 
-    @property
-    def network(self) -> CompletionNetwork:
-        assert isinstance(self.pipeline.network, CompletionNetwork)
-        return self.pipeline.network
-
     def assemble(self, data: ShapeData, upstream: dict[str, Path]) -> None:
         super().assemble(data, upstream)
         self.pipeline.sample_points, self.pipeline.segmenter = POINTS, self.borrow_segmenter(upstream, data)
@@ -99,19 +89,15 @@ class AdaptiveStage(Stage):
     def optimiser_settings(self) -> dict[str, Any]:
         return {**super().optimiser_settings(), "adversarial_weight above 0": self.judges is not None}
 
-    def _place(self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]) -> list[Placement]:
-        alike = groupby(zip(cases, clouds, strict=True), lambda pair: (pair[0].up, pair[0].front))
-        return [p for pose, group in alike for p in place(self.pipeline, [survey(cloud) for _, cloud in group], *pose)]
-
     def on_fit_start(self) -> None:
         """The segmenter is frozen, so the training scans are posed and labelled once."""
-        self.data.points = count = self.network.dims.input_points
+        self.data.points = count = self.pipeline.completer.dims.input_points
         if not (self.scan_weight or self.adversarial_weight):
             return
         scans, clouds, labels = self.data.scan_cases(self.data.scans("train")), [], []
         for start in range(0, len(scans), self.data.batch_size):
             cases = [scans[i] for i in range(start, min(start + self.data.batch_size, len(scans)))]
-            posed = thin(samples(self.pipeline, self._place(cases, [case.points for case in cases])), count)
+            posed = thin(samples(self.pipeline, place_scans(self.pipeline, cases)), count)
             clouds.append(posed.cpu())
             labels.append(self.pipeline.decompose(posed).to("cpu", torch.int8))
         self.data.posed = torch.cat(clouds), torch.cat(labels)
@@ -134,20 +120,22 @@ class AdaptiveStage(Stage):
 
     def losses(self, batch: ScanBatch) -> dict[str, Tensor]:
         count, labels = len(batch.partial), batch.labels
-        if self.network.reads_parts and (segmented := round(self.segmented_share * count)):
+        if self.pipeline.completer.reads_parts and (segmented := round(self.segmented_share * count)):
             labels = torch.cat([self.pipeline.decompose(batch.partial[:segmented]), labels[segmented:]])
         seen, frame = self.pipeline.observe(batch.partial, labels=labels)
         seen.shares = batch.shares * (batch.shares >= LEAST_SHARE)
-        prediction = self.network(seen)
+        prediction = self.pipeline.completer(seen)
         if prediction.parts is not None:
             terms = self._part_losses(prediction, batch, frame)
         else:
             levels = {"whole": prediction.points, **{f"coarse_{i}": c for i, c in enumerate(prediction.coarser)}}
             terms = {name: half_chamfer(cloud, frame.enter(batch.whole)).mean() for name, cloud in levels.items()}
+        if prediction.penalty is not None:
+            terms["penalty"] = prediction.penalty
         if not len(batch.real):
             return terms
         real = self.pipeline.observe(batch.real, labels=batch.real_labels)[0]
-        adapted = self.network(real)
+        adapted = self.pipeline.completer(real)
         terms["scan"] = self.scan_weight * scan_distance(real.points, adapted.points, batch.real_labels >= 0)
         if self.judges is not None and prediction.parts is not None and adapted.parts is not None:
             # One optimiser serves both sides, since each of the two terms reaches only its own.
@@ -158,44 +146,9 @@ class AdaptiveStage(Stage):
             }
         return terms
 
-    def _complete(self, cases: Sequence[ScanCase], clouds: Sequence[np.ndarray]) -> list[dict[str, np.ndarray]]:
-        """For each cloud the network's output and the two references, in the cloud's own frame."""
-        placements = self._place(cases, clouds)
-        prediction = self.pipeline(samples(self.pipeline, placements))
-        answers = []
-        for row, (placement, cloud, points) in enumerate(
-            zip(placements, clouds, prediction.points.cpu().numpy(), strict=True)
-        ):
-            middle = (placement.points[:, 0].min() + placement.points[:, 0].max()) * np.array([1, 0, 0])
-            mirrored = np.concatenate([cloud, placement.leave(placement.points * [-1, 1, 1] + middle)])
-            answers.append({"": placement.leave(points), "input/": cloud, "mirrored/": mirrored})
-            if len(self.panels) < SHOWN_CASES:
-                labels = 0 if prediction.labels is None else prediction.labels[row].cpu().numpy()
-                self.panels.append(completion_panel(placement.points, points, labels))
-        return answers
+    def lesson(self, batch: ScanBatch) -> tuple[Observation, Tensor]:
+        seen, frame = self.pipeline.observe(batch.partial)
+        return seen, frame.enter(batch.whole)
 
     def score(self, cases: list[ScanCase]) -> tuple[Tensor, dict[str, Tensor]]:
-        def batch_of_one(points: np.ndarray) -> Tensor:
-            return torch.tensor(points, dtype=torch.float32)[None]
-
-        rows: list[dict[str, Tensor]] = []
-        for case, answers in zip(cases, self._complete(cases, [case.points for case in cases]), strict=True):
-            truth = case.points if case.complete is None else case.complete
-            reference = batch_of_one(truth[choose_rows(len(truth), min(len(truth), POINTS))])
-            frame, row = Frame.cube(reference), dict[str, Tensor]()
-            for prefix, answer in answers.items():
-                scores = cloud_scores(frame.enter(batch_of_one(answer)), frame.enter(reference), (0.1, 0.01))
-                row |= {prefix + name: scores[name] * (torch.nan if case.complete is None else 1) for name in REPORTED}
-            rows.append(row)
-        if not self.fitting:
-            remaining = self._complete(cases, [case.points[~case.cut_out] for case in cases])
-            for case, answers, row in zip(cases, remaining, rows, strict=True):
-                frame = Frame.cube(batch_of_one(case.points))
-                removed = frame.enter(batch_of_one(case.points[case.cut_out]))
-                for prefix, answer in answers.items():
-                    row[f"{prefix}cut_out_l1"] = ops.nearest_distances(removed, frame.enter(batch_of_one(answer))).mean(
-                        1
-                    )
-        return torch.tensor([case.number for case in cases]), {
-            name: torch.cat([row[name] for row in rows]) for name in rows[0]
-        }
+        return score_scans(self.pipeline, cases, self.exhibits, self.fitting)

@@ -2,28 +2,33 @@
 
 import json
 from collections import defaultdict
+from functools import cache
 from math import cos, pi
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 import torch
 from lightning import LightningModule
+from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 
 from partlab.data import ShapeData
+from partlab.data.sensor import Chance
 from partlab.errors import PartlabError
 from partlab.inference import model_file
 from partlab.inference.pipeline import Pipeline
 from partlab.metrics import CaseScores
-from partlab.nets import Network, Segmenter
+from partlab.nets import Network, Observation, Retrieval, Segmenter
 from partlab.nets.base import Size
 from partlab.shapes.categories import Category
+from partlab.stages.capture import CapturedStep, StepKind
+from partlab.stages.exhibits import Exhibits
 from partlab.stages.muon import MuonAdamW, is_hidden_matrix
-from partlab.views.pictures import Panel
+from partlab.stages.part_benchmark import mean_obedience, set_scores
 
 CHECKPOINT_FORMAT = 1
 WARM_UP_SHARE, FINAL_RATE = 0.03, 0.02
-SHOWN_CASES = 6
 
 
 class Stage(LightningModule):
@@ -57,7 +62,11 @@ class Stage(LightningModule):
         self.diverged = nn.Buffer(torch.tensor(False), persistent=False)
         self.columns: dict[str, Tensor] = {}
         self.summary: dict[str, float] = {}
-        self.panels: list[Panel] = []
+        self.exhibits = Exhibits()
+        self.step_kind: StepKind = "plain"
+        self.captured: CapturedStep | None = None
+        self.data: Any = None
+        self.processes, self._memorised_at = 1, -1
 
     def hold(self, network: Network) -> None:
         """Start the pipeline with the network that the experiment describes."""
@@ -72,12 +81,17 @@ class Stage(LightningModule):
         """The terms of the loss, already weighted."""
         raise NotImplementedError
 
+    def lesson(self, batch: Any) -> tuple[Observation, Tensor]:
+        """A training batch as a network sees it, and the true answers in that frame, for retrieval to keep."""
+        raise NotImplementedError
+
     def score(self, batch: Any) -> tuple[Tensor, dict[str, Tensor]]:
         """The (B,) numbers of a batch's cases, and their scores."""
         raise NotImplementedError
 
     def summarise(self, columns: dict[str, Tensor]) -> dict[str, float]:
-        return {name: float(column.nanmean()) for name, column in columns.items() if not column.isnan().all()}
+        means = {name: float(column.nanmean()) for name, column in columns.items() if not column.isnan().all()}
+        return means | mean_obedience(means)
 
     def about(self) -> dict[str, Any]:
         """What the model file says besides its data and scores."""
@@ -86,9 +100,8 @@ class Stage(LightningModule):
     def finish(self, folder: Path) -> None:
         """Write whatever else belongs in a finished run's folder."""
 
-    @property
-    def data(self) -> Any:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+    def setup(self, stage: str) -> None:
+        self.data, self.processes = self.trainer.datamodule, self.trainer.world_size  # type: ignore[attr-defined]
 
     @property
     def fitting(self) -> bool:
@@ -158,8 +171,36 @@ class Stage(LightningModule):
             clip = nn.utils.clip_grad_value_ if gradient_clip_algorithm == "value" else nn.utils.clip_grad_norm_
             clip(self.parameters(), gradient_clip_val)
 
+    def on_train_start(self) -> None:
+        if self.step_kind != "plain":
+            self.captured = CapturedStep(self)
+        if isinstance(wrapper := self.trainer.model, nn.parallel.DistributedDataParallel):
+            # No step changes a buffer, and the word embeddings are large.
+            wrapper.broadcast_buffers, wrapper.require_backward_grad_sync = False, self.captured is None
+
+    def drawn_losses(self, drawn: Any) -> dict[str, Tensor]:
+        with torch.autocast(self.device.type, enabled=False):
+            batch = self.data.build(drawn, Chance(None, self.device))
+        return self.losses(batch)
+
+    def forward(self, drawn: Any) -> dict[str, Tensor]:
+        """The loss terms of the shapes that the data drew for a step."""
+        return _compiled_losses()(self, drawn) if self.step_kind == "compiled" else self.drawn_losses(drawn)
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        if self.captured is None:
+            super().backward(loss, *args, **kwargs)
+
+    def optimizer_zero_grad(self, epoch: int, batch_idx: int, optimizer: Any) -> None:
+        if self.captured is None:
+            optimizer.zero_grad()
+
     def training_step(self, batch: Any, batch_idx: int) -> Tensor:
-        terms = self.losses(batch)
+        drawn, seed = batch
+        (torch.default_generator if self.device.type == "cpu" else torch.get_device_module(self.device)).manual_seed(
+            seed
+        )
+        terms = (self.captured or self)(drawn)
         loss = torch.stack(list(terms.values())).sum()
         self.diverged.logical_or_(~loss.isfinite())
         if (self.global_step + 1) % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
@@ -175,8 +216,10 @@ class Stage(LightningModule):
             )
 
     def validation_step(self, batch: Any, batch_idx: int) -> None:
+        if self.trainer.received_sigterm and not self.fitting:
+            raise SIGTERMException
         if batch_idx == 0:
-            self.panels = []
+            self.exhibits = Exhibits()
         # Scores must not depend on the hardware's taste in precision.
         with torch.autocast(self.device.type, enabled=False):
             self.scores.update(*self.score(batch))
@@ -184,12 +227,29 @@ class Stage(LightningModule):
     def test_step(self, batch: Any, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
 
+    @torch.no_grad()
+    def _memorise(self) -> None:
+        """Fill a retrieval network's bank under its present weights, alike in every process."""
+        if isinstance(network := self.pipeline.network, Retrieval) and self._memorised_at != self.global_step:
+            self._memorised_at, rng = self.global_step, np.random.default_rng(self.data.seed)
+            for start in range(0, network.dims.bank, self.data.batch_size):
+                drawn = self.transfer_batch_to_device(self.data.draw(rng), self.device, 0)
+                network.remember(start, *self.lesson(self.data.build(drawn, Chance(start, self.device))))
+
     def on_validation_start(self) -> None:
         self.check_finite()
+        if self.fitting:
+            self._memorise()
+
+    def on_train_end(self) -> None:
+        self._memorise()
 
     def _end_evaluation(self, prefix: str) -> None:
         self.columns = {name: torch.atleast_1d(column) for name, column in self.scores.compute().items()}
         self.scores.reset()
+        if not self.fitting:
+            self.exhibits.gather()
+            self.columns |= set_scores(self.exhibits, self.columns["number"], self.device)
         self.summary = self.summarise({name: column for name, column in self.columns.items() if name != "number"})
         for name, value in self.summary.items():
             self.log(f"{prefix}/{name}", value, prog_bar=name == self.MONITOR[0], sync_dist=True)
@@ -246,6 +306,11 @@ class Stage(LightningModule):
         self.pipeline, record = read_checkpoint(checkpoint)
         self.summary = record["validation"]
         self.configure_model()
+
+
+@cache
+def _compiled_losses() -> Any:
+    return torch.compile(Stage.drawn_losses, fullgraph=True, dynamic=False)
 
 
 def read_checkpoint(checkpoint: dict[str, Any]) -> tuple[Pipeline, dict[str, Any]]:

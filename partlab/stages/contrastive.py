@@ -1,5 +1,6 @@
 """Contrastive pre-training: a part and its phrase learn to lie together."""
 
+import logging
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,6 +12,8 @@ from partlab.data.parts import PartBatch, PartCase
 from partlab.nets import PartEmbedder
 from partlab.stages.worded import WordedStage
 from partlab.views.pictures import draw_embeddings
+
+log = logging.getLogger(__name__)
 
 
 def fitting_pairs(claims: Tensor, facts: Tensor) -> Tensor:
@@ -55,6 +58,11 @@ class ContrastiveStage(WordedStage):
     def trained(self) -> list[tuple[nn.Module, float]]:
         return super().trained() + ([] if self.pipeline.text is None else [(self.pipeline.text, self.text_lr)])
 
+    def on_fit_start(self) -> None:
+        if self.step_kind != "plain" and self.trainer.world_size > 1:
+            log.info("Pre-training exchanges negatives within a step, so on several devices it takes the plain step")
+            self.step_kind = "plain"
+
     def optimiser_settings(self) -> dict[str, Any]:
         return {**super().optimiser_settings(), "text_lr": self.text_lr}
 
@@ -75,7 +83,9 @@ class ContrastiveStage(WordedStage):
             batch.wording.facts,
         )
         # Negatives span all processes.
-        phrases, parts, claims, facts = (self.all_gather(x, sync_grads=x.requires_grad).flatten(0, -2) for x in own)  # type: ignore[union-attr]
+        if self.processes > 1:
+            own = tuple(self.all_gather(x, sync_grads=x.requires_grad).flatten(0, 1) for x in own)  # type: ignore
+        phrases, parts, claims, facts = own
         with torch.autocast(self.device.type, enabled=False):
             return {"info_nce": info_nce(phrases @ parts.T / self.temperature, fitting_pairs(claims, facts))}
 
@@ -116,6 +126,7 @@ class ContrastiveStage(WordedStage):
         ).cpu()
 
     def on_train_start(self) -> None:
+        super().on_train_start()
         if self.global_step == 0 and self.trainer.is_global_zero:
             self._untrained = self._embed_validation_parts()[0]
 

@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from partlab import ops
+from partlab.ops.pooling import on_eager_cpu
 from partlab.shapes.sampling import thin
 
 SLICED_WEIGHT, MOST_STRETCH = 1.0, 1.5
@@ -39,7 +40,7 @@ def transport_distance(coarse: Tensor, truth: Tensor) -> Tensor:
 
 def _ranked(values: Tensor) -> Tensor:
     """Sorted along the last axis. On a CPU NumPy's vectorised sort is several times faster than torch's."""
-    if values.device.type != "cpu":
+    if not on_eager_cpu(values):
         return values.sort().values
     if not values.requires_grad:
         return torch.from_numpy(np.sort(values.numpy()))

@@ -1,54 +1,25 @@
 """What a run leaves in its folder and in W&B."""
 
 import csv
-import io
-import json
 import os
 import shutil
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 import yaml
 from lightning import Callback, LightningModule, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from lightning.pytorch.loggers.csv_logs import ExperimentWriter
-from lightning.pytorch.plugins.io import TorchCheckpointIO
 
-from partlab.data.cache import digest
-from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write, write_text
 from partlab.inference import model_file
-from partlab.stages.base import CHECKPOINT_FORMAT, Stage, read_checkpoint
+from partlab.stages.base import Stage, read_checkpoint
+from partlab.stages.checkpoints import SafeCheckpoints
 from partlab.views.pictures import draw_sheet
+from partlab.views.results import write_results
 
-RESULTS_FORMAT = 1
-RESULT_FILES = {"test": ("results.json", "cases.csv"), "val": ("val_results.json", "val_cases.csv")}
 SAMPLE_LOGS = 10
-
-
-class SafeCheckpoints(TorchCheckpointIO):
-    """Saves atomically, so a full disk or a kill loses no earlier checkpoint, and loads plain data only."""
-
-    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        try:
-            with atomic_write(Path(path)) as temporary, temporary.open("wb") as file:
-                torch.save(checkpoint, file)
-        except (OSError, RuntimeError) as error:
-            raise PartlabError(f"{path}: cannot be written ({error}); free some space and resume") from error
-
-    def load_checkpoint(self, path: Any, map_location: Any = None, weights_only: Any = None) -> dict[str, Any]:
-        if not Path(path).is_file():
-            raise PartlabError(f"--ckpt_path {path}: no such file; give a run's checkpoints/best.ckpt or last.ckpt")
-        try:
-            checkpoint = torch.load(path, map_location="cpu", weights_only=True)
-            found = read_checkpoint(checkpoint)[1]["format"]
-        except Exception as error:
-            raise PartlabError(f"{path}: not a partlab checkpoint, or damaged; use the run's other one") from error
-        model_file.check_format(path, found, CHECKPOINT_FORMAT)
-        return checkpoint
 
 
 class _AppendingWriter(ExperimentWriter):
@@ -102,25 +73,12 @@ class _ForgivingWandb(WandbLogger):
             return super().experiment
 
 
-def checkpoints(folder: Path, stage: Stage) -> list[Callback]:
-    metric, mode = stage.MONITOR
-    shared: dict[str, Any] = {"dirpath": folder / "checkpoints", "enable_version_counter": False}
-    return [
-        ModelCheckpoint(filename="best", monitor=f"val/{metric}", mode=mode, **shared),
-        ModelCheckpoint(filename="last", save_on_exception=True, **shared),
-    ]
-
-
-def _subject(results: dict[str, Any]) -> str:
-    return digest([results.get(key) for key in ("fingerprint", "protocol", "checkpoint")])[:8]
-
-
 class RunRecord(Callback):
     """Writes the config, samples, model file and results.
 
     Args:
         settings: The full configuration.
-        identity: The experiment's name, size and seed, and the key by which a finished run is reused.
+        identity: The experiment's name, size and seed, and what tells runs apart for reuse and in reports.
     """
 
     def __init__(self, folder: Path, settings: dict[str, Any], identity: dict[str, Any]) -> None:
@@ -135,14 +93,16 @@ class RunRecord(Callback):
             logger.log_hyperparams(self.settings)
 
     def _show(self, trainer: Trainer, stage: Stage) -> None:
-        if not stage.panels or not trainer.is_global_zero:
+        if not stage.exhibits.panels or not trainer.is_global_zero:
             return
-        draw_sheet(stage.panels, self.folder / "samples.png")
+        draw_sheet(stage.exhibits.panels, self.folder / "samples.png")
         for logger in trainer.loggers:
             if isinstance(logger, WandbLogger):
                 import wandb
 
-                clouds = [wandb.Object3D(np.hstack([p.points, p.colours]), caption=p.title) for p in stage.panels[:3]]
+                clouds = [
+                    wandb.Object3D(np.hstack([p.points, p.colours]), caption=p.title) for p in stage.exhibits.panels[:3]
+                ]
                 logger.log_metrics({"samples": clouds}, trainer.global_step)  # type: ignore[dict-item]
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -161,29 +121,17 @@ class RunRecord(Callback):
         if not trainer.is_global_zero:
             return
         numbers = stage.columns["number"].tolist()
-        results = {
-            "format": RESULTS_FORMAT,
-            "count": len(numbers),
+        record = {
             "metrics": stage.summary,
             "split": split,
             **stage.data.describe(split),
             **self.identity,
             "checkpoint": Path(trainer.ckpt_path or "").name,
         }
-        names, table = stage.data.cases(split).names, io.StringIO()
+        names, gallery = stage.data.cases(split).names, stage.exhibits.gallery
         scores = {name: column.tolist() for name, column in stage.columns.items() if name != "number"}
-        # The apostrophe keeps a spreadsheet from running a file name as a formula.
-        cases = [f"'{names[n]}" if names[n].startswith(("=", "+", "-", "@")) else names[n] for n in numbers]
-        rows = ([case, *(f"{value:.7g}" for value in row)] for case, *row in zip(cases, *scores.values(), strict=True))
-        csv.writer(table, lineterminator="\n").writerows([["case", *scores], *rows])
-        paths = [self.folder / name for name in RESULT_FILES[split]]
-        earlier = json.loads(paths[0].read_bytes()) if paths[0].exists() else results
-        # Scores on other data, or of another checkpoint, are kept and not replaced.
-        if (tag := _subject(earlier)) != _subject(results):
-            for path in filter(Path.exists, paths):
-                path.replace(path.with_stem(f"{path.stem}_{tag}"))
-        write_text(paths[1], table.getvalue())
-        write_text(paths[0], json.dumps(results, indent=2))
+        clouds = {name: np.stack([gallery[n][name] for n in numbers]) for name in gallery.get(numbers[0], ())}
+        write_results(self.folder, record, [names[n] for n in numbers], scores, clouds)
         self._show(trainer, stage)
 
     def on_fit_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -194,7 +142,8 @@ class RunRecord(Callback):
         if not trainer.is_global_zero:
             return
         if not best.exists():
-            shutil.copyfile(last, best)
+            with atomic_write(best) as temporary:
+                shutil.copyfile(last, temporary)
         pl_module.finish(self.folder)
         checkpoint = SafeCheckpoints().load_checkpoint(best)
         pipeline, record = read_checkpoint(checkpoint)

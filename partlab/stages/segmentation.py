@@ -14,7 +14,7 @@ from partlab.inference.placement import UP_ODDS
 from partlab.nets import Segmenter
 from partlab.nets.segmenter import Verdict, bin_angles
 from partlab.shapes.frames import turn
-from partlab.stages.base import SHOWN_CASES, Stage
+from partlab.stages.base import Stage
 from partlab.views.colours import part_colours
 from partlab.views.pictures import Panel
 
@@ -61,7 +61,7 @@ class SegmentationStage(Stage):
         heading = functional.cross_entropy(seen.heading + prior, target, reduction="none")
         return {
             "labels": ops.masked_mean(per_point.flatten(), batch.labels.flatten() >= 0),
-            "heading": POSE_WEIGHT * ops.masked_mean(heading, batch.verdict == Verdict.UPRIGHT),
+            "heading": POSE_WEIGHT * ops.masked_mean(heading, batch.verdict == Verdict.UPRIGHT.value),
             "verdict": POSE_WEIGHT * functional.cross_entropy(seen.verdict, batch.verdict),
         }
 
@@ -84,8 +84,8 @@ class SegmentationStage(Stage):
             f"iou/{name}": column.where(theirs[:, i].any(-1), torch.nan)
             for i, (name, column) in enumerate(zip(parts, iou.T, strict=True))
         }
-        for row in range(min(len(points), SHOWN_CASES - len(self.panels))):
-            self.panels.append(Panel(points[row].cpu().numpy(), part_colours(predicted[row].cpu().numpy())))
+        for row in self.exhibits.room(len(points)):
+            self.exhibits.panels.append(Panel(points[row].cpu().numpy(), part_colours(predicted[row].cpu().numpy())))
         return {prefix + name: score.where(known.any(1), torch.nan) for name, score in scores.items()}
 
     def score(self, case: SegmentCase) -> tuple[Tensor, dict[str, Tensor]]:

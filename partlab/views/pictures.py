@@ -36,19 +36,19 @@ def _view(points: np.ndarray, azimuth: float, elevation: float) -> np.ndarray:
     return points @ np.array([right, np.cross(towards, right), towards]).T
 
 
-def draw_sheet(
+def sheet(
     panels: Sequence[Panel],
-    path: str | Path,
     columns: int = 6,
     same_scale: bool = False,
     azimuth: float = 35,
     elevation: float = 18,
     inches: float = 2.0,
-) -> None:
-    """Save a grid of clouds. With ``same_scale`` the panels of a row share one camera."""
+) -> Figure:
+    """A grid of clouds. With ``same_scale`` the panels of a row share one camera."""
     columns = min(columns, len(panels))
     rows = -(-len(panels) // columns)
     figure = Figure(figsize=(inches * columns, inches * 1.1 * rows))
+    height = 0.82 if any("\n" in panel.title for panel in panels) else 0.89
     views = [_view(panel.points, azimuth, elevation) for panel in panels]
     for index, (panel, view) in enumerate(zip(panels, views, strict=True)):
         row, column = divmod(index, columns)
@@ -58,14 +58,20 @@ def draw_sheet(
         shown = choose_rows(len(view), min(len(view), MOST_POINTS))
         shown = shown[view[shown, 2].argsort()]
         nearness = (view[shown, 2:] - low[2]) / (high[2] - low[2] + 1e-12)
-        axes = figure.add_axes((column / columns, (rows - 1 - row) / rows, 1 / columns, 0.89 / rows))
+        axes = figure.add_axes((column / columns, (rows - 1 - row) / rows, 1 / columns, height / rows))
         size = np.clip(2200 / len(shown), 0.4, 1.6) * inches
         colours = panel.colours[shown] / 255 * (0.55 + 0.45 * nearness)
         axes.scatter(view[shown, 0], view[shown, 1], s=size, c=colours, linewidths=0)
         axes.set(xlim=(middle[0] - half, middle[0] + half), ylim=(middle[1] - half, middle[1] + half), aspect=1)
         axes.set_title(panel.title, fontsize=9, pad=1, parse_math=False)
         axes.axis("off")
-    save_figure(figure, path)
+    return figure
+
+
+def draw_sheet(
+    panels: Sequence[Panel], path: str | Path, columns: int = 6, same_scale: bool = False, **view: float
+) -> None:
+    save_figure(sheet(panels, columns, same_scale, **view), path)
 
 
 def _input_panel(subject: Subject) -> Panel:

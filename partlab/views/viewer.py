@@ -21,7 +21,7 @@ from partlab.views.colours import PALETTE, coloured_cloud, part_colours
 
 SHOWN_POINTS = 60_000
 MOST_COMPLETIONS = 6
-EXAMPLES = 5
+EXAMPLES, OTHERS = 5, 3
 SPACING, FIELD_OF_VIEW = 0.9, 0.5
 NONE = "(none)"
 Loader = Callable[[], Cloud]
@@ -54,6 +54,8 @@ class Tab:
         self.suggested = gui.add_dropdown("Suggestions", [NONE, *dict.fromkeys(phrases)], visible=bool(book))
         self.prompt = gui.add_text("Prompt", "", visible=bool(book))
         complete = gui.add_button("Complete", visible=self.model.completes)
+        varied = self.model.completes and (bool(book) or self.model.pipeline.completer.varies)
+        others = gui.add_button("Show me others", visible=varied)
         self.picked = gui.add_dropdown("Result", [NONE])
         self.format = gui.add_dropdown("Format", list(WRITABLE))
         download, clear = gui.add_button("Download"), gui.add_button("Clear results")
@@ -65,6 +67,7 @@ class Tab:
             (self.removed.on_update, self.draw),
             (self.suggested.on_update, self.suggest),
             (complete.on_click, self.complete),
+            (others.on_click, partial(self.complete, OTHERS)),
             (download.on_click, self.download),
             (clear.on_click, self.clear),
         ):
@@ -117,18 +120,19 @@ class Tab:
         if self.suggested.value != NONE:
             self.prompt.value = self.suggested.value
 
-    def complete(self) -> None:
+    def complete(self, others: int = 0) -> None:
+        """Add the typical answer, or else some others, which are new each time."""
         if self.subject is None:
             raise PartlabError("Choose or upload a cloud first.")
-        options = Options(
-            self.prompt.value.strip() or None, replace=[self.removed.value] * (self.removed.value != NONE)
-        )
-        self.model.check(options)
+        removed = [self.removed.value] * (self.removed.value != NONE)
+        prompt, seed = self.prompt.value.strip() or None, self.made if others else 0
+        self.model.check(options := Options(prompt, samples=1 + others, seed=seed, replace=removed))
         subject = replace(self.subject, doubts=[])
-        [[answer]] = self.model.complete_subjects([subject], options)
-        self.made += 1
-        title = f"{self.made}: {answer.prompt or 'completed'}"
-        self.answers = dict([*self.answers.items(), (title, answer)][-MOST_COMPLETIONS:])
+        [answers] = self.model.complete_subjects([subject], options)
+        for answer in answers[bool(others) :]:
+            self.made += 1
+            title = f"{self.made}: {answer.prompt or 'completed'}"
+            self.answers = dict([*self.answers.items(), (title, answer)][-MOST_COMPLETIONS:])
         self.picked.options = list(self.answers)
         self.picked.value = title
         self.draw()

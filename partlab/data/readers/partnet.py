@@ -38,6 +38,7 @@ NODES: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "bed": {"sleep_area": ("bed_sleep_area",), "frame": ("bed_frame",), "ladder": ("ladder",)},
 }
+PIECE_DEPTH, DEEPEST_PIECE = {"table": 2}, 5
 # A footrest has a seat and a base of its own, which are not the chair's.
 LEFTOVER_NODES = ("footrest",)
 # The first of these nodes that a part contains names its style.
@@ -77,6 +78,15 @@ def _walk(node: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[i
     yield node["id"], path
     for child in node.get("children", ()):
         yield from _walk(child, path)
+
+
+def _instances(root: dict[str, Any], depth: int) -> dict[int, int]:
+    """Each node's piece as MPC counts them: its ancestor at ``depth``, or deeper while that leaves only one."""
+    pieces = [root]
+    for level in range(DEEPEST_PIECE):
+        if level < depth or len(pieces) == 1:
+            pieces = [child for piece in pieces for child in piece.get("children") or [piece]]
+    return {node: index for index, piece in enumerate(pieces) for node, _ in _walk(piece)}
 
 
 class _PartNet(Reader):
@@ -163,7 +173,8 @@ class PartNetV0(_PartNet):
         owners = {node: part for part, nodes in NODES[self.category.name].items() for node in nodes}
         parts = {}
         inside: dict[str, list[str]] = {name: [] for name in self.category.part_names}
-        for node, path in _walk(json.loads((folder / "result.json").read_bytes())[0]):
+        root = json.loads((folder / "result.json").read_bytes())[0]
+        for node, path in _walk(root):
             owner = next((owners.get(name) for name in path if name in owners or name in LEFTOVER_NODES), None)
             if owner:
                 parts[node] = self.category.find_part(owner)
@@ -177,4 +188,6 @@ class PartNetV0(_PartNet):
         raw = np.loadtxt(text.with_name("label-10000.txt"), int)
         if len(raw) != len(points):
             raise ValueError(f"{len(points)} points but {len(raw)} labels")
-        return Shape(folder.name, points, _relabel(points, raw, parts), {p: s for p, s in styles.items() if s})
+        instances = _relabel(points, raw, _instances(root, PIECE_DEPTH.get(self.category.name, 1)))
+        styles = {part: style for part, style in styles.items() if style}
+        return Shape(folder.name, points, _relabel(points, raw, parts), styles, instances=instances)

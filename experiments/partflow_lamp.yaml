@@ -1,0 +1,16 @@
+# PartFlow: one generative model for prompts and real scans.
+upstream:
+  segmenter: segment_lamp
+model:
+  class_path: partlab.stages.FlowStage
+  init_args:
+    network:
+      class_path: partlab.nets.PartFlow
+data:
+  class_path: partlab.data.FlowData
+  init_args:
+    category: lamp
+trainer:
+  max_epochs: 500
+  check_val_every_n_epoch: 5
+  gradient_clip_val: 10

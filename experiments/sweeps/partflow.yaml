@@ -1,0 +1,14 @@
+# wandb sweep experiments/sweeps/partflow.yaml. Presets and data flags go before ${args}.
+project: partlab
+method: bayes
+metric: {name: val/part_cd_l2, goal: minimize}
+parameters:
+  model.init_args.lr: {distribution: log_uniform_values, min: 2.0e-4, max: 8.0e-3}
+  model.init_args.optimizer: {values: [adamw, muon]}
+  data.init_args.sensor_share: {values: [0.2, 0.3, 0.5]}
+command:
+  - ${env}
+  - partlab
+  - fit
+  - --config=experiments/partflow_chair.yaml
+  - ${args}

@@ -1,0 +1,155 @@
+"""Every kind of partial input, each with all the parts of its complete shape: the data of PartFlow."""
+
+from random import Random
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partlab import ops
+from partlab.data import sensor
+from partlab.data.base import Cases, Sources
+from partlab.data.parts import HEADING_ERROR, PART_POINTS, PartData
+from partlab.data.scans import ScanData
+from partlab.data.sensor import Chance
+from partlab.data.shape_set import PADDING
+from partlab.errors import PartlabError
+from partlab.shapes.attributes import ATTRIBUTES
+from partlab.shapes.frames import turn
+from partlab.shapes.sampling import pick
+
+WIDTH, COUNTED_POINTS, TRUE_POINTS = 5000, 2048, 512
+STRETCH = 0.06
+ONE_VIEW_SHARE, WHOLE_SHARE, SCAN_KEEPS_PARTS = 0.06, 0.03, 0.6
+FULL_SHARE = 0.3
+NAMES_REMOVED, NAMES_KEPT, UNPROMPTED_SHARE, UNPROMPTED_SCANS = 0.9, 0.15, 0.08, 0.5
+
+
+class Prompts(NamedTuple):
+    """The prompts, which the stage replaces by tokens, the (B, P, A) sides that they name, and (B,) whether truly."""
+
+    text: Any
+    named: Tensor
+    truthful: Tensor
+
+
+class FlowBatch(NamedTuple):
+    """A training step.
+
+    Attributes:
+        partial, labels: (B, N, 3) inputs and their (B, N) parts, negative for strays.
+        parts: (B, P, n, 3) the complete parts.
+        shares, missing: (B, P) each part's share of the surface, and the share of it that the input lacks.
+        tokens, named, truthful: The :class:`Prompts`.
+    """
+
+    partial: Tensor
+    labels: Tensor
+    parts: Tensor
+    shares: Tensor
+    missing: Tensor
+    tokens: Tensor
+    named: Tensor
+    truthful: Tensor
+
+
+class FlowData(PartData):
+    """The data of PartFlow, which trains on labelled shapes alone and is scored on either paper's benchmark.
+
+    Args:
+        benchmark: What ``test`` and ``validate`` score: P2M2-Net's ``removed`` or ``scanned`` shapes, or ``scans``.
+        scans: For the ``scans`` benchmark, as for PPCC. Without any, the source's shapes are scanned in simulation.
+        prompts: A CSV of shape id, part and text, which takes precedence over generated prompts.
+        several_share: The share of training inputs that lack several parts.
+        sensor_share: The share of training inputs that pass through the simulated sensor.
+        contrary_share: The share of training prompts that ask for an attribute whether or not the true part has it.
+    """
+
+    def __init__(
+        self,
+        benchmark: Literal["removed", "scanned", "scans"] = "removed",
+        scans: Sources | None = None,
+        prompts: str | None = None,
+        several_share: float = 0.1,
+        sensor_share: float = 0.3,
+        contrary_share: float = 0.1,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(
+            "removed" if benchmark == "scans" else benchmark,
+            prompts,
+            several_share,
+            sensor_share,
+            contrary_share,
+            **kwargs,
+        )
+        if scans and benchmark != "scans":
+            raise PartlabError("PartFlow does not train on scans; to score it on them, add --data.benchmark scans")
+        self.scan_data = ScanData(scans, **kwargs) if benchmark == "scans" else None
+
+    def _scanned(self, *splits: str) -> bool:
+        """Validation during training always scores removed parts."""
+        fitting = "train" in splits or (self.trainer is not None and self.trainer.state.fn == "fit")
+        return self.scan_data is not None and not fitting
+
+    def cases(self, split: str) -> Cases:
+        return self.scan_data.cases(split) if self.scan_data and self._scanned() else super().cases(split)
+
+    def describe(self, *splits: str) -> dict[str, Any]:
+        return (
+            self.scan_data.describe(*splits) if self.scan_data and self._scanned(*splits) else super().describe(*splits)
+        )
+
+    def _prompt(
+        self, index: int, removed: list[int], unprompted: float, random: Random
+    ) -> tuple[str, np.ndarray, bool]:
+        """One row of :class:`Prompts`."""
+        named, phrases, truthful = np.zeros((self.part_count, len(ATTRIBUTES)), np.int8), [], True
+        present = np.flatnonzero(self.removable("train")[index]).tolist() if random.random() >= unprompted else []
+        for part in random.sample(present, len(present)):
+            if random.random() < (NAMES_KEPT if part not in removed else NAMES_REMOVED if removed[1:] else 1):
+                true = self.description("train", index, part)
+                told = self.contrary(true, part, random) if removed == [part] else true
+                text, named[part], _ = told.draw(self.category.name, random, plain=True, full_share=FULL_SHARE)
+                truthful &= all(side in (0, fact) for side, fact in zip(named[part], true.sides, strict=True))
+                phrases.append(text)
+        return " and ".join(phrases), named, truthful
+
+    def _counts(self, batch: int) -> tuple[int, int]:
+        """How many of a batch's first shapes are scanned, and how many of its last are seen from one side."""
+        return round(self.sensor_share * batch), batch if self.benchmark == "scanned" else round(ONE_VIEW_SHARE * batch)
+
+    def draw(self, rng: np.random.Generator) -> tuple[Any, ...]:
+        random, removals, rows, indices = Random(int(rng.integers(2**62))), [], [], self.draw_shapes(rng)
+        scanned, viewed = self._counts(len(indices))
+        for row, index in enumerate(indices):
+            clean = scanned <= row < len(indices) - viewed or self.benchmark == "scanned"
+            whole = random.random() < (WHOLE_SHARE if clean else SCAN_KEEPS_PARTS)
+            removals.append([] if whole else self.draw_removal(index, random)[0])
+            rows.append(self._prompt(index, removals[-1], UNPROMPTED_SHARE if clean else UNPROMPTED_SCANS, random))
+        points, labels, _, removed = self._stack("train", indices, removals, WIDTH, rng)
+        texts, named, truthful = zip(*rows, strict=True)
+        return points, labels, removed, Prompts(texts, torch.from_numpy(np.stack(named)), torch.tensor(truthful))
+
+    def build(self, drawn: Any, chance: Chance) -> FlowBatch:
+        points, labels, removed, prompts = drawn
+        (scanned, viewed), points = self._counts(len(points)), sensor.stretch(points, STRETCH, chance)
+        shown = (labels != PADDING) & ~removed.gather(1, labels.long().clamp(min=0))
+        if viewed := min(viewed, len(points) - scanned):
+            shown[-viewed:] = sensor.one_view(points[-viewed:], shown[-viewed:], chance)
+        if scanned:
+            shown[:scanned] = sensor.sensor_view(points[:scanned], shown[:scanned], chance)
+        rows = pick(shown, PART_POINTS)
+        partial, seen_labels = ops.gather(points, rows), labels.gather(1, rows).long()
+        if scanned:
+            noisy, marks = sensor.measure_points(
+                points[:scanned], labels[:scanned], shown[:scanned], PART_POINTS, chance
+            )
+            partial[:scanned] = turn(noisy, HEADING_ERROR / 2 * chance.normal(scanned))
+            seen_labels[:scanned] = marks.masked_fill(marks == sensor.CLUTTER, -1)
+        members = labels[:, None] == torch.arange(self.part_count, device=labels.device, dtype=labels.dtype)[:, None]
+        rows, counts = pick(members, TRUE_POINTS), members[..., :COUNTED_POINTS].sum(-1)
+        missing = 1 - ops.gather(shown, rows).float().mean(-1)
+        shares = counts / counts.sum(1, keepdim=True).clamp(min=1)
+        return FlowBatch(partial, seen_labels, ops.gather(points, rows), shares, missing, *prompts)

@@ -1,0 +1,145 @@
+"""Prompts as a bag of known words for each part. A word that training never met stands for the nearest that it did."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from partlab.nets.base import Size
+from partlab.nets.text import TextEncoder, pool_words
+from partlab.shapes.attributes import ATTRIBUTES
+from partlab.shapes.categories import Category
+from partlab.shapes.prompts import clauses, split_words, style_words
+from partlab.shapes.vocabulary import SYNONYMS, UNSHAPING
+
+# The slot that holds 1 for a part that is asked for, and -1 for one that is denied.
+ASKED = 0
+LEAST_LIKENESS, VOTES, MOST_OWN_WORDS = 0.35, (0.5, 0.3, 0.2), 4000
+_ENDING = re.compile(r"(ened|est|er|ed|ing|ish|ly)$")
+
+
+class Lexicon(TextEncoder):
+    """Turns prompts into filled slots. Its BERT is used only to place unknown words.
+
+    Args:
+        category: The category as plain data.
+        slots: For each part, the slots that each of its known words fills. Synonyms share some.
+        width: How many slots there are.
+    """
+
+    def __init__(
+        self,
+        tokenizer: str,
+        category: dict[str, Any],
+        slots: list[dict[str, list[int]]],
+        width: int,
+        size: Size = "paper",
+        dims: dict[str, int] | None = None,
+    ) -> None:
+        super().__init__(tokenizer, size, dims)
+        self.arguments |= {"category": category, "slots": slots, "width": width}
+        self.category, self.slots, self.width = Category.restore(category), slots, width
+        self.slots_of = lru_cache(maxsize=2**14)(self._slots_of)
+        self._meanings: dict[int, Tensor] = {}
+
+    @classmethod
+    def of(
+        cls,
+        encoder: TextEncoder,
+        category: Category,
+        styles: Sequence[Iterable[str]],
+        own: Sequence[Iterable[str]],
+        width: int,
+    ) -> "Lexicon":
+        """The lexicon of a training set, given each part's styles and the user's own texts for it."""
+        groups: list[list[Sequence[str]]] = []
+        for index, part in enumerate(category.parts):
+            pairs = [(a.low, a.high) for a in ATTRIBUTES if a.name in part.attributes]
+            phrases = [style_words(style) for style in (styles[index] if styles else ())]
+            groups.append(
+                [SYNONYMS[word] for pair in pairs for word in pair] + [split_words(" ".join(p)) for p in phrases]
+            )
+        numbers: dict[Any, int] = {}
+
+        def slot(key: Any) -> int:
+            return 1 + numbers.setdefault(key, len(numbers)) % (width - 1)
+
+        slots: list[dict[str, list[int]]] = []
+        for index, part_groups in enumerate(groups):
+            table: dict[str, list[int]] = {word: [] for word in split_words(category.name)}
+            slots.append(table)
+            for group in part_groups:
+                for word in dict.fromkeys(group):
+                    table.setdefault(word, []).append(slot(tuple(group)))
+            # A word in several groups also needs a slot of its own, to say which of them it means.
+            for word, filled in table.items():
+                filled += [slot(word)] * (len(filled) > 1)
+            for word in list(dict.fromkeys(split_words(" ".join(own[index] if own else ()))))[:MOST_OWN_WORDS]:
+                table[word] = table.get(word) or [slot(word)]
+        lexicon = cls(encoder.arguments["tokenizer"], asdict(category), slots, width, dims=encoder.arguments["dims"])
+        lexicon.load_state_dict(encoder.state_dict())
+        return lexicon
+
+    @torch.no_grad()
+    def _meaning(self, words: Sequence[str]) -> Tensor:
+        with torch.autocast(self.words.device.type, enabled=False):
+            encoded = super().forward(super().tokenise(words).to(self.words.device))
+            return functional.normalize(pool_words(*encoded), dim=-1).cpu()
+
+    def _slots_of(self, part: int, word: str) -> list[int]:
+        table = {word: list[int]() for word in UNSHAPING} | self.slots[part]
+        if word in table:
+            return table[word]
+        # To a text encoder, "shortest" is about as near to "long" as to "short".
+        stem = _ENDING.sub("", word)
+        if kin := [known for known in (stem, f"{stem}e", stem[:-1], f"{stem[:-1]}y") if table.get(known)]:
+            return table[kin[0]]
+        if part not in self._meanings:
+            self._meanings[part] = self._meaning(list(table))
+        likeness, order = (self._meanings[part] @ self._meaning([word])[0]).sort(descending=True)
+        filled = [list(table.values())[row] for row in order.tolist()]
+        if likeness[0] < LEAST_LIKENESS or not filled[0]:
+            return []
+        # The nearest word is often an opposite. A whole group of synonyms seldom is.
+        alike = defaultdict(list)
+        for slots, value in zip(filled, likeness.tolist(), strict=True):
+            for slot in slots:
+                alike[slot].append(value)
+        if all(len(alike[slot]) < len(VOTES) for slot in filled[0]):
+            return filled[0]
+        return [max(alike, key=lambda slot: sum(vote * value for vote, value in zip(VOTES, alike[slot], strict=False)))]
+
+    def _clauses(self, prompt: str) -> list[tuple[int, list[str]]]:
+        """A text that names no part is said of all."""
+        said = [(part, words) for part, _, words in clauses(self.category, prompt)]
+        return said or [(part, split_words(prompt)) for part in range(len(self.slots))]
+
+    def guesses(self, prompt: str) -> dict[str, str]:
+        """The prompt's unknown words that were given a meaning, and a known word with that meaning."""
+        return {
+            word: next(known for known, own in self.slots[part].items() if filled[0] in own)
+            for part, words in self._clauses(prompt)
+            for word in words
+            if word not in self.slots[part] and (filled := self.slots_of(part, word))
+        }
+
+    def tokenise(self, prompts: Sequence[str]) -> Tensor:
+        """(B, P, width) filled slots."""
+        bags = torch.zeros(len(prompts), len(self.slots), self.width, dtype=torch.int8)
+        for bag, prompt in zip(bags.numpy(), prompts, strict=True):
+            for part, asked, _ in clauses(self.category, prompt):
+                bag[part, ASKED] = 1 if asked else -1
+            for part, words in self._clauses(prompt):
+                for word in words:
+                    bag[part, self.slots_of(part, word)] = 1
+        return bags
+
+    def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
+        """The bags as features, and (B, P) which parts are asked for."""
+        return tokens.float(), tokens[..., ASKED] > 0

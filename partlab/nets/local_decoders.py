@@ -1,0 +1,138 @@
+"""Baselines that build on the input's own points: SnowflakeNet splits them, and PMP-Net++ moves them."""
+
+from types import SimpleNamespace
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from partlab import ops
+from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, check_multiple
+from partlab.nets.layers import ExactLinear, Joined, mlp
+from partlab.nets.local_layers import Pyramid, VectorAttention, interpolate
+from partlab.shapes.sampling import thin
+
+SPLITS, SPLIT_SCALE = (1, 2, 2), 0.3
+MOVE_SCALES, MOVE_WEIGHT, BALL_RADIUS = (2.0, 0.2, 0.02), 0.02, 0.4
+
+
+class _Split(nn.Module):
+    """Snowflake point deconvolution: each point becomes ``children``, guided by how the last split went."""
+
+    def __init__(self, dims: SimpleNamespace, children: int) -> None:
+        super().__init__()
+        width, self.count = dims.point_width, children
+        self.embed, self.mix = mlp(3, width // 2, width), Joined(width, width + dims.code, 2 * width, width)
+        self.attention = VectorAttention(width, width // 2, dims.split_neighbours)
+        self.branch = mlp(width, width // 2, width // 4, children * width)
+        self.merge = Joined(width, width, width, width)
+        self.offset = nn.Sequential(nn.ReLU(), mlp(width, width // 2, 3))
+
+    def forward(self, points: Tensor, code: Tensor, earlier: Tensor | None) -> tuple[Tensor, Tensor]:
+        features = self.embed(3 * points)
+        features = self.mix(features, torch.cat([ops.max_pool(features), code], -1))
+        features = self.attention(points, features, earlier)
+        children = self.merge(self.branch(features).unflatten(-1, (self.count, -1)), features)
+        moved = points[:, :, None] + SPLIT_SCALE * self.offset(children).float().tanh()
+        return moved.flatten(1, 2), children.flatten(1, 2)
+
+
+class SnowflakeNet(CompletionNetwork):
+    """Seeds from the code join the input, and three rounds of splitting make them dense.
+
+    Args:
+        size: Set by the experiment's ``size``.
+        output_points: How many points to predict; a multiple of 8.
+        dims: Overrides of single dimensions, such as ``{code: 256}``.
+    """
+
+    SIZES: ClassVar[SizeTable] = {
+        "input_points": (128, 512, 2048),
+        "centres": (32, 96, 512),
+        "neighbours": (4, 8, 16),
+        "width": (8, 32, 128),
+        "code": (32, 128, 512),
+        "point_width": (8, 16, 128),
+        "seed_width": (4, 3, 128),
+        "split_neighbours": (2, 3, 16),
+    }
+
+    def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
+        super().__init__(size, dims, output_points=output_points)
+        check_multiple(output_points, 8)
+        d, self.seed_count = self.dims, output_points // 8
+        self.encoder = Pyramid(d.centres, d.neighbours, d.width, d.code)
+        self.seeds = nn.Linear(d.code, self.seed_count * d.seed_width)
+        self.place = Joined(d.seed_width, d.code, d.width, d.width // 2)
+        self.read = ExactLinear(d.width // 2, 3)
+        self.splits = nn.ModuleList(_Split(d, children) for children in SPLITS)
+
+    def forward(self, seen: Observation) -> Prediction:
+        code = self.encoder(seen.points)[1]
+        seeds = self.read(self.place(self.seeds(code).unflatten(-1, (self.seed_count, -1)), code).relu())
+        merged = torch.cat([seeds, seen.points], 1)
+        points, features, clouds = ops.gather(merged, ops.farthest_points(merged, 2 * self.seed_count)), None, [seeds]
+        for split in self.splits:
+            points, features = split(points, code, features)
+            clouds.append(points)
+        return Prediction(clouds.pop(), clouds)
+
+
+class _Move(nn.Module):
+    """One step of PMP-Net++: features come down the pyramid, and gates mix in those of the step before."""
+
+    def __init__(self, dims: SimpleNamespace, recurrent: bool) -> None:
+        super().__init__()
+        width, point = dims.width, dims.point_width
+        self.encoder = Pyramid(dims.centres, dims.neighbours, width, dims.code, BALL_RADIUS)
+        self.coarse, self.middle = Joined(2 * width, dims.code, 2 * width, 2 * width), mlp(3 * width, 2 * width, point)
+        self.fine = mlp(point + 3, point, point)
+        self.gates, self.fresh = (nn.Linear(2 * point, n * point) if recurrent else None for n in (2, 1))
+        self.move = mlp(point + dims.noise, point, point // 2, 3)
+
+    def forward(self, points: Tensor, earlier: Tensor | None, noise: Tensor) -> tuple[Tensor, Tensor]:
+        ((fine_points, fine), (coarse_points, coarse)), code = self.encoder(points)
+        coarse = interpolate(fine_points, (coarse_points, self.coarse(coarse, code)))
+        features = interpolate(points, (fine_points, self.middle(torch.cat([coarse, fine], -1))))
+        features = self.fine(torch.cat([features, (3 * points).to(features.dtype)], -1))
+        if earlier is not None and self.gates is not None and self.fresh is not None:
+            update, reset = self.gates(torch.cat([features, earlier], -1)).sigmoid().chunk(2, -1)
+            features = features.lerp(self.fresh(torch.cat([features, reset * earlier], -1)).relu(), update)
+        return self.move(torch.cat([features, noise.to(features.dtype)], -1)).float().tanh(), features
+
+
+class PMPNet(CompletionNetwork):
+    """PMP-Net++: moves the input's points to their places in three ever shorter steps.
+
+    Args:
+        size: Set by the experiment's ``size``.
+        output_points: How many points to move.
+        dims: Overrides of single dimensions, such as ``{code: 256}``.
+    """
+
+    SIZES: ClassVar[SizeTable] = {
+        "input_points": (128, 1024, 2048),
+        "centres": (32, 48, 512),
+        "neighbours": (4, 8, 32),
+        "width": (8, 16, 128),
+        "code": (32, 96, 1024),
+        "point_width": (8, 16, 128),
+        "noise": (4, 4, 32),
+    }
+    varies = True
+
+    def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
+        super().__init__(size, dims, output_points=output_points)
+        check_multiple(output_points, 1)
+        self.output_points = output_points
+        self.steps = nn.ModuleList(_Move(self.dims, step > 0) for step in range(len(MOVE_SCALES)))
+
+    def forward(self, seen: Observation) -> Prediction:
+        points, features, clouds, travel = thin(seen.points, self.output_points), None, [], []
+        noise = seen.noise(self.output_points, self.dims.noise)
+        for index, (step, scale) in enumerate(zip(self.steps, MOVE_SCALES, strict=True)):
+            move, features = step(points, features, noise.roll(index, 1))
+            points = points + scale * move
+            clouds.append(points)
+            travel.append(scale**2 * move.square().mean())
+        return Prediction(clouds.pop(), clouds, penalty=MOVE_WEIGHT * torch.stack(travel).sum())

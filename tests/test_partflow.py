@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+import torch
+from conftest import fit, fit_arguments, reopen, results
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import partlab
+from partlab import ops
+from partlab.cli import main
+from partlab.files import Cloud, write_cloud
+from partlab.nets.lexicon import ASKED
+from partlab.nets.patches import CELLS, cell_points, points_in
+
+pytestmark = pytest.mark.filterwarnings("ignore::partlab.InputWarning")
+POSE = {"up": "y", "front": "+z"}
+BACK, SEAT, LEG, ARMREST = range(4)
+
+
+@pytest.fixture(scope="module")
+def model(trained):
+    return partlab.load(trained("partflow_chair"))
+
+
+def new_points(answers):
+    return np.stack([answer.points[answer.generated] for answer in answers])
+
+
+def test_samples_differ_repeat_by_seed_and_begin_with_the_default(model, legless):
+    first, again, other = (
+        new_points(model.complete(legless, "legs", samples=3, seed=seed, **POSE)) for seed in (0, 0, 1)
+    )
+    [default], [hedged] = (new_points(model.complete(legless, "legs", hedge=hedge, **POSE)) for hedge in (False, True))
+    np.testing.assert_array_equal(first, again)
+    np.testing.assert_allclose(first[0], default, atol=1e-3)
+    clouds = [*first, *other[1:], hedged]
+    assert min(np.abs(a - b).max() for i, a in enumerate(clouds) for b in clouds[:i]) > 0.01
+    with pytest.raises(partlab.PartlabError, match="one answer"):
+        model.complete(legless, "legs", samples=2, hedge=True, **POSE)
+
+
+@pytest.mark.parametrize("count", [1, 700, 70_001])
+def test_any_number_of_labelled_points_go_to_the_parts_asked_for(model, legless, count):
+    [done] = model.complete(legless, "thin legs and low armrests", new_points=count, **POSE)
+    assert done.generated.sum() == len(np.unique(done.points[done.generated], axis=0)) == count
+    assert set(done.labels[done.generated]) <= {LEG, ARMREST}
+    np.testing.assert_array_equal(done.points[~done.generated], legless)
+
+
+def test_without_a_prompt_it_adds_what_it_finds_missing_unless_denied(trained, legless):
+    model = partlab.load(trained("partflow_chair"))
+    read = model.pipeline.network.reader.read
+
+    def parts_added(prompt, missing):
+        # The last three outputs are each part's existence, share and missing share.
+        read.weight.data[-3:], read.bias.data[-3:] = 0, torch.tensor([5.0, 0, missing])
+        [done] = model.complete(legless, prompt, **POSE)
+        return set(done.labels[done.generated])
+
+    assert parts_added(None, 5) == {BACK, SEAT, LEG, ARMREST}
+    assert parts_added("without arms", 5) == {BACK, SEAT, LEG}
+    with pytest.warns(partlab.InputWarning, match="no points were added"):
+        assert parts_added(None, -5) == set()
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Thin, long LEGS and a tall back",
+        "the back is tall and the legs are thin and long",
+        "a chair with tall backrest; long thin feet.",
+    ],
+)
+def test_words_go_to_their_part_however_they_are_ordered(model, prompt):
+    found, plain, swapped = model.pipeline.text.tokenise(
+        [prompt, "tall back and thin long legs", "thin back and tall legs"]
+    )
+    assert torch.equal(found, plain) and not torch.equal(found, swapped)
+    assert found[:, ASKED].tolist() == [1, 0, 1, 0]
+
+
+def test_another_form_of_a_known_word_means_the_same_and_the_user_is_told(model, legless):
+    with pytest.warns(partlab.InputWarning, match="read 'thinnest' as 'thin'"):
+        model.complete(legless, "thinnest legs", **POSE)
+    assert torch.equal(*model.pipeline.text.tokenise(["thinnest, widest legs", "thin wide legs"]))
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(0, 2**31))
+def test_drawn_points_lie_on_the_surface_that_training_sees(seed):
+    patches = torch.randn(1, 2, 6, 3, generator=torch.Generator().manual_seed(seed)) / 10
+    ticks = torch.linspace(0, 1, 12)
+    surface = torch.cat([cell_points(patches, within) for within in torch.cartesian_prod(ticks, ticks)], 1)
+    drawn = points_in(patches, torch.arange(2 * CELLS).repeat_interleave(600)[None])
+    assert max(distances.max() for distances in ops.two_way_distances(drawn, surface)) < 0.05
+
+
+def test_the_command_writes_each_sample(trained, tmp_path, legless):
+    write_cloud(tmp_path / "in.ply", Cloud(legless))
+    files = [str(trained("partflow_chair")), str(tmp_path / "in.ply"), "-o", str(tmp_path / "out.ply")]
+    assert main(["complete", *files, "--prompt=legs", "--samples=2", "--points=300", "--up=y"]) == 0
+    first, second = (partlab.read_points(tmp_path / f"out_{k}.ply") for k in (1, 2))
+    assert len(first) == len(second) == len(legless) + 300 and not np.allclose(first, second)
+
+
+def test_one_run_is_scored_on_both_benchmarks_and_learns_a_users_own_words(tmp_path, upstream, refused, legless):
+    from partlab.data import PartData
+
+    (prompts := tmp_path / "own.csv").write_text(
+        f"{PartData(builtin_shapes=24).shapes('train').ids[0]},leg,baroque claws"
+    )
+    run = fit("partflow_chair", tmp_path, f"--data.prompts={prompts}", *upstream("segmenter"))
+    assert main(reopen("test", run)) == 0
+    assert {"obedience_sampled", "bare/best_part_cd_l2", "hedged/part_cd_l2", "mmd_set"} <= results(run)[
+        "metrics"
+    ].keys()
+    assert main(reopen("test", run, "--data.benchmark=scans")) == 0
+    assert results(run)["protocol"]["benchmark"] == "scans" and results(run)["metrics"]["cut_out_l1"] > 0
+    own, bare = (partlab.load(run).complete(legless, prompt, **POSE) for prompt in ("baroque claws", "legs"))
+    assert set(own[0].labels[own[0].generated]) == {LEG} and not np.allclose(new_points(own), new_points(bare))
+    assert "--data.benchmark scans" in refused(*fit_arguments("partflow_chair", tmp_path, f"--data.scans={tmp_path}"))
