@@ -6,7 +6,7 @@ SMALL := --config experiments/presets/small.yaml
 # The newest finished run of an experiment.
 latest = "$$(dirname "$$(ls -t $(RUNS)/$(1)/*/model.safetensors | head -n 1)")"
 
-.PHONY: install demo scan-model test test-all lint bench
+.PHONY: install demo scan-model p2m2-tables ppcc-tables test test-all lint bench bench-gpu
 
 install: $(VENV)/.has-base
 
@@ -18,6 +18,22 @@ demo: install
 # Train a small chair model for real scans, from built-in data alone.
 scan-model: install
 	$(FIT) --config experiments/ppcc_chair.yaml $(SMALL)
+
+# Train and test each method of a paper's tables, skipping what is finished, and write a report.
+# Options: SOURCE and SCANS (folders), PRESET, PROTOCOL=paper, CATEGORIES, SEEDS, METHODS, and FLAGS for `partlab fit`.
+CATEGORIES ?= chair
+SEEDS ?= 0
+TABLES = $(BIN)/partlab tables experiments/tables/$(1).yaml -o "$(RUNS)/reports/$(1)" --trainer.default_root_dir "$(RUNS)" \
+	--categories $(CATEGORIES) --seeds $(SEEDS) $(if $(METHODS),--methods $(METHODS)) \
+	$(if $(PRESET),--config experiments/presets/$(PRESET).yaml) \
+	$(if $(PROTOCOL),--config experiments/presets/$(PROTOCOL)_protocol.yaml) \
+	$(if $(SOURCE),--data.source "$(SOURCE)") $(FLAGS)
+
+p2m2-tables: install
+	$(call TABLES,p2m2)
+
+ppcc-tables: install
+	$(call TABLES,ppcc) $(if $(SCANS),--data.scans "$(SCANS)")
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -n 2 --dist loadfile
@@ -32,8 +48,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/operators.py
-	$(BIN)/python benchmarks/training.py
+	$(BIN)/python benchmarks/cpu.py --json "$(RUNS)/bench.json" $(if $(SOURCE),--source "$(SOURCE)")
+
+bench-gpu: install
+	$(BIN)/python benchmarks/gpu.py --json "$(RUNS)/bench_gpu.json" $(if $(SOURCE),--source "$(SOURCE)")
 
 $(VENV)/.has-%: pyproject.toml
 	scripts/install.sh $(VENV) $(filter-out base,$*)

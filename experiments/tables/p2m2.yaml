@@ -1,0 +1,11 @@
+# The rows of P2M2-Net's tables, for `partlab tables`: each name's config files. <c> is the category.
+pcn: [experiments/pcn_<c>.yaml]
+foldingnet: [experiments/foldingnet_<c>.yaml]
+topnet: [experiments/topnet_<c>.yaml]
+snowflake: [experiments/snowflake_<c>.yaml]
+pmpnet: [experiments/pmpnet_<c>.yaml]
+knn: [experiments/knn_<c>.yaml]
+pointr: [experiments/pointr_<c>.yaml]
+p2m2: [experiments/p2m2_<c>.yaml]
+p2m2_a: [experiments/p2m2_<c>.yaml, experiments/ablations/p2m2_a.yaml]
+p2m2_b: [experiments/p2m2_<c>.yaml, experiments/ablations/p2m2_b.yaml]

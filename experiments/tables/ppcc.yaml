@@ -1,0 +1,13 @@
+# The rows of PPCC's tables, for `partlab tables`: each name's config files. <c> is the category.
+pcn_scans: [experiments/pcn_scans_<c>.yaml]
+foldingnet_scans: [experiments/foldingnet_scans_<c>.yaml]
+topnet_scans: [experiments/topnet_scans_<c>.yaml]
+snowflake_scans: [experiments/snowflake_scans_<c>.yaml]
+pmpnet_scans: [experiments/pmpnet_scans_<c>.yaml]
+knn_scans: [experiments/knn_scans_<c>.yaml]
+pointr_scans: [experiments/pointr_scans_<c>.yaml]
+ppcc: [experiments/ppcc_<c>.yaml]
+ppcc_no_discriminators: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_no_discriminators.yaml]
+ppcc_no_refiner: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_no_refiner.yaml]
+ppcc_neither: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_neither.yaml]
+ppcc_no_filter: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_no_filter.yaml]
