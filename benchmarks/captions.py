@@ -31,7 +31,7 @@ if __name__ == "__main__":
         for caption, part in captions[name]:
             case = cases[number].batch
             answers = [
-                model.complete(case.partial, text, "y", "+z")[0]
+                model.complete(case.partial, text, "y", "+z", new_points=len(case.missing))[0]
                 for text in (caption, phrase(data.category.parts[part]))
             ]
             understood.append(set(answers[0].labels[answers[0].generated]) == {part})

@@ -1,33 +1,19 @@
-"""Time the operators beside the fastest CPU peers, after checking that both agree."""
+"""The operators beside the fastest CPU peers, after checking that both agree."""
 
-import argparse
-from statistics import median
-from time import perf_counter
+from functools import partial
 
 import fpsample
 import numpy as np
+import ot
 import torch
+from figures import Figure, cube_surface, milliseconds
 from pykdtree.kdtree import KDTree
 
 from partlab import ops
+from partlab.shapes.furniture import generate
 
-SIZES = ((32, 2048), (1, 500), (256, 1000), (1, 100_000))
-
-
-def cube_surface(batch, count):
-    points = torch.rand(batch, count, 3)
-    return points.scatter(2, torch.randint(3, (batch, count, 1)), torch.randint(2, (batch, count, 1)).float())
-
-
-def milliseconds(work, repeats=9):
-    times = []
-    for _ in range(repeats):
-        start = perf_counter()
-        work()
-        if torch.cuda.is_available():
-            torch.cuda.synchronize()
-        times.append(perf_counter() - start)
-    return 1e3 * median(times)
+SIZES = ((32, 2048), (1, 500), (256, 1000), (3, 7001), (1, 100_000))
+EMD_SIZES = ((8, 2048), (1, 500), (1, 5000))
 
 
 def peer_knn(queries, points, k):
@@ -43,33 +29,48 @@ def peer_farthest(points, count):
     return np.stack([fpsample.bucket_fps_kdline_sampling(p, count, height, start_idx=0) for p in points.numpy()])
 
 
+def peer_emd(a, b):
+    pairs = zip(a.double(), b.double(), strict=True)
+    return np.array([ot.emd2([], [], torch.cdist(*pair).numpy(), numItermax=10**8) for pair in pairs])
+
+
+def peer_nearest_clouds(queries, pool):
+    """All pairs, with each cloud's tree built once."""
+    ours, theirs = ([(KDTree(cloud), cloud) for cloud in clouds.numpy()] for clouds in (queries, pool))
+    return np.array(
+        [
+            min(s.query(b, sqr_dists=True)[0].mean() + t.query(a, sqr_dists=True)[0].mean() for t, b in theirs)
+            for s, a in ours
+        ]
+    )
+
+
 def coverage(points, indices):
     """The peer starts elsewhere, so two samplings are compared by the widest gap that they leave."""
-    return ops.nearest_distances(points, ops.gather(points, torch.as_tensor(indices).long().cpu())).amax(1).mean()
+    return ops.nearest_distances(points, ops.gather(points, torch.as_tensor(np.asarray(indices, int)))).amax(1).mean()
 
 
-def compare(batch, count, device):
-    a, b = cube_surface(batch, count), cube_surface(batch, count)
-    x, y, chosen = a.to(device), b.to(device), min(count // 4, 2048)
-    rows = {
-        "Chamfer": (lambda: ops.chamfer(x, y), "pykdtree", lambda: peer_chamfer(a, b)),
-        "16 neighbours": (lambda: ops.knn(x, y, 16)[0], "pykdtree", lambda: peer_knn(a, b, 16)),
-        f"{chosen} farthest": (lambda: ops.farthest_points(x, chosen), "fpsample", lambda: peer_farthest(a, chosen)),
-    }
-    for name, (ours, peer_name, peer) in rows.items():
-        if peer_name == "fpsample":
-            np.testing.assert_allclose(coverage(a, ours()), coverage(a, peer().astype(int)), rtol=0.1)
-        else:
-            np.testing.assert_allclose(ours().cpu(), peer(), rtol=1e-4)
-        own, other = milliseconds(ours), milliseconds(peer)
-        print(f"| {name} | {batch} × {count:,} | {own:.2f} | {peer_name} {other:.2f} | {other / own:.1f}× |")
+def compared(work, ours, peer_name, peer, arguments, goal=2, value=np.asarray, tolerance=1e-4):
+    np.testing.assert_allclose(value(ours(*arguments)), value(peer(*arguments)), rtol=tolerance)
+    own, other = (milliseconds(partial(call, *arguments), 31) for call in (ours, peer))
+    return Figure(work, own, peer_name, other, goal)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu", help="where partlab runs; the peers always run on the CPU")
-    device = parser.parse_args().device
+def figures():
     torch.manual_seed(0)
-    print("| Work | Clouds | partlab, ms | Peer, ms | Ratio |\n|---|---|---|---|---|")
-    for size in SIZES:
-        compare(*size, device)
+    for batch, count in SIZES:
+        a, b, size = cube_surface(batch, count), cube_surface(batch, count), f"{batch} × {count:,}"
+        yield compared(f"Chamfer, {size}", ops.chamfer, "pykdtree", peer_chamfer, (a, b))
+        yield compared(f"16 neighbours, {size}", lambda *x: ops.knn(*x)[0], "pykdtree", peer_knn, (a, b, 16))
+        chosen, goal = min(count // 4, 2048), 4 if (batch, count) == SIZES[0] else 2
+        work = f"{chosen} farthest, {size}"
+        yield compared(
+            work, ops.farthest_points, "fpsample", peer_farthest, (a, chosen), goal, partial(coverage, a), 0.1
+        )
+    for batch, count in EMD_SIZES:
+        clouds = cube_surface(batch, count), cube_surface(batch, count)
+        yield compared(f"EMD, {batch} × {count:,}", ops.emd, "POT", peer_emd, clouds, tolerance=1e-3)
+    chairs = torch.tensor(np.stack([generate("chair", number, 2048).points for number in range(330)])).float()
+    yield compared(
+        "Set MMD, 30 chairs to 300", ops.nearest_clouds, "pykdtree", peer_nearest_clouds, chairs.split([30, 300])
+    )

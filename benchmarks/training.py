@@ -1,59 +1,92 @@
-"""Time training steps through `partlab fit`, with data sampling and logging, on generated chairs."""
+"""Training steps through `partlab fit`, with sampling and logging, and the networks' inference."""
 
-import argparse
-import resource
-from itertools import pairwise
-from statistics import median
-from tempfile import TemporaryDirectory
+from functools import partial
+from pathlib import Path
 from time import perf_counter
 
 import torch
+from figures import cube_surface, milliseconds
 from lightning import Callback
+from transformers import BertConfig, BertModel, BertTokenizer
 
+import partlab
 from partlab.cli import main
+from partlab.cli.runs import read_about
+from partlab.nets import Observation
+from partlab.ops.replay import Replay
 
-STEP_ENDS = []
+STAGES = ("segment", "pretrain", "p2m2", "pointr", "ppcc", "partflow")
+BASELINES = ("pcn", "foldingnet", "topnet", "snowflake", "pmpnet", "knn")
+UPSTREAM = {"segment": (), "pretrain": (), "p2m2": ("pretrain", "segment")}
+MARKS = {}
 
 
 class Clock(Callback):
-    def on_train_batch_end(self, *_):
+    """Times from the end of the warm-up steps to the end of training, which includes validation."""
+
+    def __init__(self, warm_up: int):
+        self.warm_up = warm_up
+
+    def mark(self, name):
         if torch.cuda.is_available():
             torch.cuda.synchronize()
-        STEP_ENDS.append(perf_counter())
+        MARKS[name] = perf_counter()
+
+    def on_train_batch_end(self, trainer, *_):
+        if trainer.global_step == self.warm_up:
+            self.mark("warm")
+        if trainer.is_last_batch:
+            self.mark("trained")
+
+    def on_train_end(self, *_):
+        self.mark("validated")
 
 
-def step_time(experiment, size, steps, root, upstream):
-    STEP_ENDS.clear()
+def random_bert(folder):
+    """BERT base's size without its download: weights make no difference to the time."""
+    if not folder.exists():
+        words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "back", "seat", "legs", "armrests"]
+        BertTokenizer({word: index for index, word in enumerate(words)}).save_pretrained(folder)
+        BertModel(BertConfig()).save_pretrained(folder)
+    return folder
+
+
+def fit(method, root, size, steps, warm_up, *flags):
+    """Milliseconds a step, and what else the run measured. Upstream stages must be in ``root`` already."""
+    root, name = Path(root), f"{method}_chair"
+    roles = {"segment": "segmenter", "pretrain": "pretrain"}
     arguments = [
-        *("fit", f"--config=experiments/{experiment}.yaml", f"--size={size}", *upstream),
-        *(f"--data.batch_size={32 if size == 'paper' else 16}", "--data.builtin_shapes=64", "--data.val_cases=4"),
-        *(f"--data.steps_per_epoch={steps}", "--trainer.max_epochs=1", f"--trainer.default_root_dir={root}"),
-        *("--trainer.logger=false", "--trainer.enable_progress_bar=false", "--trainer.callbacks+=__main__.Clock"),
+        *("fit", f"--config=experiments/{name}.yaml", f"--size={size}", f"--trainer.default_root_dir={root}"),
+        *(f"--upstream.{roles[stage]}={root}/{stage}_chair/version_0" for stage in UPSTREAM.get(method, ["segment"])),
+        *(f"--data.steps_per_epoch={warm_up + steps}", "--trainer.max_epochs=1", "--trainer.check_val_every_n_epoch=1"),
+        *(f"--trainer.callbacks={{class_path: training.Clock, init_args: {{warm_up: {warm_up}}}}}", *flags),
+        "--trainer.enable_progress_bar=false",
     ]
+    if size == "paper" and method in ("pretrain", "partflow"):
+        arguments.append(f"--model.text_encoder={random_bert(root / 'bert')}")
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
     if main(arguments):
-        raise SystemExit(1)
-    return 1e3 * median(after - before for before, after in pairwise(STEP_ENDS[1:]))
+        raise SystemExit(f"partlab {' '.join(arguments)} failed")
+    more = {"validating and saving, s": round(MARKS["validated"] - MARKS["trained"], 1)}
+    if torch.cuda.is_available():
+        more["peak GiB"] = round(torch.cuda.max_memory_allocated() / 2**30, 2)
+    return 1e3 * (MARKS["trained"] - MARKS["warm"]) / steps, more
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", choices=("small", "paper"), default="paper")
-    parser.add_argument("--steps", type=int, default=5)
-    args = parser.parse_args()
-    with TemporaryDirectory() as root:
-        pretrain, segmenter = (
-            f"--upstream.{role}={root}/{name}_chair/version_0"
-            for role, name in (("pretrain",) * 2, ("segmenter", "segment"))
-        )
-        needs = {
-            "pretrain": [],
-            "segment": [],
-            "p2m2": [pretrain, segmenter],
-            "pointr": [segmenter],
-            "ppcc": [segmenter],
-        }
-        times = {name: step_time(f"{name}_chair", args.size, args.steps, root, flags) for name, flags in needs.items()}
-    print(f"| Experiment | {args.size} step, ms |\n|---|---|")
-    for name, time in times.items():
-        print(f"| {name} | {time:.0f} |")
-    print(f"Peak host memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.1f} GiB")
+def validation(run):
+    return read_about(Path(run) / "model.safetensors")["validation"]
+
+
+@torch.no_grad()
+def inference(run, batch, device="cpu", replay=False):
+    """Milliseconds for the network alone, as the peers were timed, in the float32 that `complete` uses."""
+    network = partlab.load(run, device).pipeline.network
+    points = cube_surface(batch, network.dims.input_points).to(device)
+
+    def forward(points, labels):
+        return network(Observation(points, labels)).points
+
+    call = partial(Replay(forward) if replay else forward, points, (points[..., 1] * 3.9).long())
+    call()
+    return milliseconds(call, 21)
