@@ -6,16 +6,21 @@ SMALL := --config experiments/presets/small.yaml
 # The newest finished run of an experiment.
 latest = "$$(dirname "$$(ls -t $(RUNS)/$(1)/*/model.safetensors | head -n 1)")"
 
-.PHONY: install demo scan-model p2m2-tables ppcc-tables test test-all lint bench bench-gpu
+.PHONY: install demo demo-p2m2 scan-model p2m2-tables ppcc-tables test test-all lint bench bench-gpu
 
 install: $(VENV)/.has-base
 
-# Train a small prompt-guided chair model, and draw one chair under several prompts.
+# Train a small PartFlow for chairs, and draw one chair under several prompts.
 demo: install
-	$(FIT) --config experiments/p2m2_chair.yaml $(SMALL)
-	$(BIN)/python scripts/demo.py $(call latest,p2m2_chair) $(RUNS)/demo
+	$(FIT) --config experiments/partflow_chair.yaml $(SMALL) --data.batch_size 64
+	$(BIN)/python scripts/demo.py $(call latest,partflow_chair) $(RUNS)/demo
 
-# Train a small chair model for real scans, from built-in data alone.
+# The same with P2M2-Net.
+demo-p2m2: install
+	$(FIT) --config experiments/p2m2_chair.yaml $(SMALL)
+	$(BIN)/python scripts/demo.py $(call latest,p2m2_chair) $(RUNS)/demo-p2m2
+
+# Train a small PPCC for real chair scans, from built-in data alone.
 scan-model: install
 	$(FIT) --config experiments/ppcc_chair.yaml $(SMALL)
 

@@ -1,10 +1,11 @@
 """Prompts as a bag of known words for each part. A word that training never met stands for the nearest that it did."""
 
 import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import torch
@@ -20,7 +21,7 @@ from partlab.shapes.vocabulary import SYNONYMS, UNSHAPING
 
 # The slot that holds 1 for a part that is asked for, and -1 for one that is denied.
 ASKED = 0
-LEAST_LIKENESS, VOTES, MOST_OWN_WORDS = 0.35, (0.5, 0.3, 0.2), 4000
+LEAST_LIKENESS, LEAST_GROUP, RIDGE, MOST_OWN_WORDS = 0.35, 3, 0.7, 4000
 _ENDING = re.compile(r"(ened|est|er|ed|ing|ish|ly)$")
 
 
@@ -102,18 +103,17 @@ class Lexicon(TextEncoder):
             return table[kin[0]]
         if part not in self._meanings:
             self._meanings[part] = self._meaning(list(table))
-        likeness, order = (self._meanings[part] @ self._meaning([word])[0]).sort(descending=True)
-        filled = [list(table.values())[row] for row in order.tolist()]
-        if likeness[0] < LEAST_LIKENESS or not filled[0]:
-            return []
-        # The nearest word is often an opposite. A whole group of synonyms seldom is.
-        alike = defaultdict(list)
-        for slots, value in zip(filled, likeness.tolist(), strict=True):
-            for slot in slots:
-                alike[slot].append(value)
-        if all(len(alike[slot]) < len(VOTES) for slot in filled[0]):
-            return filled[0]
-        return [max(alike, key=lambda slot: sum(vote * value for vote, value in zip(VOTES, alike[slot], strict=False)))]
+        known, meaning, filled = self._meanings[part], self._meaning([word]), list(table.values())
+        likeness, nearest = (known @ meaning[0]).max(0)
+        groups = [slot for slot, words in Counter(chain(*filled)).items() if words >= LEAST_GROUP]
+        if likeness < LEAST_LIKENESS or not set(filled[nearest]) & set(groups):
+            return filled[nearest] if likeness >= LEAST_LIKENESS else []
+        # The nearest word is often an opposite. A ridge regression over the groups of synonyms tells those apart.
+        members = torch.tensor([[slot in slots for slot in groups] for slots in filled]).float()
+        known, members = known[members.any(1)], members[members.any(1)]
+        known, meaning = (functional.normalize(vectors - known.mean(0), dim=-1) for vectors in (known, meaning))
+        weights = torch.linalg.solve(known @ known.T + RIDGE * torch.eye(len(known)), members - members.mean(0))
+        return [groups[(meaning @ known.T @ weights).argmax()]]
 
     def _clauses(self, prompt: str) -> list[tuple[int, list[str]]]:
         """A text that names no part is said of all."""

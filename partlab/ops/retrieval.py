@@ -7,26 +7,24 @@ from torch import Tensor
 
 from partlab.ops.geometry import chamfer, nearest_distances
 
-GRID = 20
-CLOUDS_AT_ONCE, PAIRS_AT_ONCE = 256, 1024
+GRID_FACTOR, FINEST_GRID = 4.5, 36
+CLOUDS_AT_ONCE, PAIRS_AT_ONCE = 128, 256
 ROUNDING = 1e-4
 
 
-def _sketch(clouds: Tensor, low: Tensor, step: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _sketch(clouds: Tensor, low: Tensor, step: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
     """Each cloud's mass on the grid's nodes, its squared distance from them, and what moving that mass there cost."""
-    ticks = torch.arange(GRID, device=clouds.device)
+    ticks = torch.arange(side, device=clouds.device)
     nodes = low + step * torch.cartesian_prod(ticks, ticks, ticks)
-    places = (clouds - low) / step
-    cells = places.floor().clamp(0, GRID - 2)
-    shares, first = (
-        (places - cells).movedim(-1, 0),
-        ((cells[..., 0] * GRID + cells[..., 1]) * GRID + cells[..., 2]).long(),
-    )
-    sides, mass = (1 - shares, shares), clouds.new_zeros(len(clouds), GRID**3)
+    # The other side's clouds lie within the grid, so moving a point onto it only brings it nearer to them.
+    places = ((clouds - low) / step).clamp(0, side - 1).movedim(-1, 0).contiguous()
+    cells = places.floor().clamp(max=side - 2)
+    first, shares = ((cells[0] * side + cells[1]) * side + cells[2]).long(), (1 - places + cells, places - cells)
+    mass = clouds.new_zeros(len(clouds), side**3)
     for x, y, z in product((0, 1), repeat=3):
-        mass.scatter_add_(1, first + (x * GRID + y) * GRID + z, sides[x][0] * sides[y][1] * sides[z][2])
+        mass.scatter_add_(1, first + (x * side + y) * side + z, shares[x][0] * shares[y][1] * shares[z][2])
     field = nearest_distances(nodes.expand(len(clouds), -1, -1), clouds, squared=True)
-    return mass / clouds.shape[1], field, (sides[0] * sides[1]).mean(-1).T @ step.square()
+    return mass / clouds.shape[1], field, (shares[0] * shares[1]).mean(-1).T @ step.square()
 
 
 def _lower_bounds(queries: Tensor, pool: Tensor) -> Tensor:
@@ -37,13 +35,15 @@ def _lower_bounds(queries: Tensor, pool: Tensor) -> Tensor:
     """
     if len(queries) > len(pool):
         return _lower_bounds(pool, queries).T
-    low = queries.amin((0, 1)).minimum(pool.amin((0, 1)))
-    step = ((queries.amax((0, 1)).maximum(pool.amax((0, 1))) - low) / (GRID - 1)).clamp(min=1e-12)
-    sketches = [_sketch(chunk, low, step) for chunk in queries.split(CLOUDS_AT_ONCE)]
+    # A finer grid rules out more pairs, and costs more for each cloud.
+    side = min(max(round(GRID_FACTOR * len(queries) ** (1 / 3)), 8), FINEST_GRID)
+    low = queries.amin((0, 1))
+    step = ((queries.amax((0, 1)) - low) / (side - 1)).clamp(min=1e-12)
+    sketches = [_sketch(chunk, low, step, side) for chunk in queries.split(CLOUDS_AT_ONCE)]
     mass, field, moved = (torch.cat(pieces) for pieces in zip(*sketches, strict=True))
     columns = []
     for chunk in pool.split(CLOUDS_AT_ONCE):
-        their_mass, their_field, their_moved = _sketch(chunk, low, step)
+        their_mass, their_field, their_moved = _sketch(chunk, low, step, side)
         columns.append((mass @ their_field.T + field @ their_mass.T) * (1 - ROUNDING) - moved[:, None] - their_moved)
     return torch.cat(columns, 1)
 
