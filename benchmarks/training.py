@@ -12,6 +12,7 @@ from transformers import BertConfig, BertModel, BertTokenizer
 import partlab
 from partlab.cli import main
 from partlab.cli.runs import read_about
+from partlab.inference.precision import fast_layers
 from partlab.nets import Observation
 from partlab.ops.replay import Replay
 
@@ -80,12 +81,14 @@ def validation(run):
 
 @torch.no_grad()
 def inference(run, batch, device="cpu", replay=False):
-    """Milliseconds for the network alone, as the peers were timed, in the float32 that `complete` uses."""
-    network = partlab.load(run, device).pipeline.network
+    """Milliseconds for the network alone, as the peers were timed, in the precision that `complete` uses."""
+    model = partlab.load(run, device)
+    network = model.pipeline.network
     points = cube_surface(batch, network.dims.input_points).to(device)
 
     def forward(points, labels):
-        return network(Observation(points, labels)).points
+        with fast_layers(points.device, model.about["size"]):
+            return network(Observation(points, labels)).points
 
     call = partial(Replay(forward) if replay else forward, points, (points[..., 1] * 3.9).long())
     call()

@@ -39,7 +39,9 @@ def main(model_path: str, folder: Path) -> None:
     panels.append(completion_panel(legless[:2048], np.empty((0, 3)), 0, "input"))
     for number, done in enumerate(model.complete(legless, "legs", up="y", front="+z", samples=6)[1:], 1):
         new = done.generated
-        panels.append(completion_panel(legless[:2048], done.points[new], done.labels[new], f'"{done.prompt}", sample {number}'))
+        panels.append(
+            completion_panel(legless[:2048], done.points[new], done.labels[new], f'"{done.prompt}", sample {number}')
+        )
     draw_sheet(panels, folder / "demo.png", columns=6, same_scale=True, azimuth=50, elevation=14)
     print(f"The picture is {folder / 'demo.png'}; its inputs, with y up, lie beside it.")
 

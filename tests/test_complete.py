@@ -280,3 +280,14 @@ def test_a_tampered_or_damaged_model_file_is_refused(trained, tmp_path, name):
         path.write_bytes(original.read_bytes()[:-100])
     with pytest.raises(PartlabError, match=message):
         partlab.load(path)
+
+
+@pytest.mark.parametrize("experiment", ["partflow_chair", "pcn_chair"])
+def test_bf16_changes_an_answer_only_by_rounding(trained, legless, monkeypatch, experiment):
+    model, prompt = partlab.load(trained(experiment)), "lanky legs" if experiment == "partflow_chair" else None
+    monkeypatch.setattr("partlab.inference.precision.has_bf16", lambda _: True)
+    answers = []
+    for model.about["size"] in ("paper", "small"):
+        with warnings.catch_warnings(action="ignore"):
+            answers.append(np.sort(model.complete(legless, prompt, "y", "+z")[0].points, 0))
+    assert 0 < np.abs(answers[0] - answers[1]).mean() < 0.01

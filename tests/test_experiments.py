@@ -2,11 +2,12 @@ import json
 import shutil
 
 import pytest
+import yaml
 from conftest import SMOKE, fit, reopen
 
 import partlab
 from partlab.cli import main
-from partlab.cli.arguments import SHIPPED, is_preset
+from partlab.cli.arguments import SHIPPED, find_config, is_preset
 
 EXPERIMENTS = sorted(path.stem for path in SHIPPED.glob("*.yaml"))
 ABLATIONS = sorted(path.stem for path in SHIPPED.glob("ablations/*.yaml"))
@@ -35,6 +36,12 @@ def test_every_experiment_parses_with_every_preset(monkeypatch):
         )
         assert name.endswith(config.data.init_args.category)
         assert {upstream for upstream in config.upstream.values() if upstream} <= set(EXPERIMENTS)
+
+
+def test_every_study_names_files_that_exist():
+    studies = [yaml.safe_load(path.read_text()) for path in SHIPPED.glob("tables/*.yaml")]
+    files = {file for study in studies for row in study.values() for file in row}
+    assert len(studies) == 2 and all(find_config(file.replace("<c>", c)) for file in files for c in ("chair", "lamp"))
 
 
 @pytest.mark.parametrize("experiment", everything(EXPERIMENTS, DISTINCT))

@@ -1,11 +1,15 @@
 """Files stored by earlier versions must open and answer as they did. Never regenerate these; add to them."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from conftest import reopen, results
 
 import partlab
+from partlab.cli import main
 
 FOLDER = Path(__file__).with_name("formats")
 
@@ -18,3 +22,13 @@ def test_a_stored_model_gives_its_stored_answer(path):
     [done] = model.complete(stored["points"], "long legs" if model.phrasebook else None, "y", "+z")
     # Rounding may move a point across a part's boundary, so the clouds are compared as wholes.
     assert np.abs(np.sort(done.points[done.generated], 0) - np.sort(stored["new"], 0)).mean() < 1e-3
+
+
+@pytest.mark.parametrize("stored", sorted(FOLDER.glob("run_*")), ids=lambda path: path.name)
+def test_a_stored_run_reports_scores_as_it_did_and_resumes(stored, tmp_path):
+    run = shutil.copytree(stored, tmp_path / "run")
+    assert main(["report", str(run), "-o", str(tmp_path / "report")]) == 0
+    assert main(reopen("test", run, checkpoint="last")) == 0
+    assert results(run)["metrics"] == pytest.approx(results(stored)["metrics"], rel=0.02)
+    assert main(reopen("fit", run, "--trainer.max_epochs=3", checkpoint="last")) == 0
+    assert torch.load(run / "checkpoints/last.ckpt")["global_step"] == 9

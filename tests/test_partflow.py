@@ -51,14 +51,14 @@ def test_without_a_prompt_it_adds_what_it_finds_missing_unless_denied(trained, l
     model = partlab.load(trained("partflow_chair"))
     read = model.pipeline.network.reader.read
 
-    def parts_added(prompt, missing):
+    def parts_added(prompt, missing, replace=()):
         # The last three outputs are each part's existence, share and missing share.
         read.weight.data[-3:], read.bias.data[-3:] = 0, torch.tensor([5.0, 0, missing])
-        [done] = model.complete(legless, prompt, **POSE)
+        [done] = model.complete(legless, prompt, replace=replace, **POSE)
         return set(done.labels[done.generated])
 
     assert parts_added(None, 5) == {BACK, SEAT, LEG, ARMREST}
-    assert parts_added("without arms", 5) == {BACK, SEAT, LEG}
+    assert parts_added("without arms", 5) == parts_added("no arms", 5, "armrest") == {BACK, SEAT, LEG}
     with pytest.warns(partlab.InputWarning, match="no points were added"):
         assert parts_added(None, -5) == set()
 

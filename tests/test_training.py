@@ -103,6 +103,12 @@ def test_a_model_in_the_papers_frame_refuses_a_file_unless_told(tmp_path, upstre
     assert partlab.load(run).complete(legless, dataset_frame=True)[0].generated.sum() == 1024
 
 
+@pytest.mark.parametrize(("experiment", "metric"), [("pointr_chair", "whole_cd_l2"), ("pcn_chair", "part_cd_l2")])
+def test_the_best_checkpoint_is_chosen_by_what_the_network_learns(trained, experiment, metric):
+    states = torch.load(trained(experiment) / "checkpoints/best.ckpt")["callbacks"].values()
+    assert {state["monitor"] for state in states} == {None, f"val/{metric}"}
+
+
 def test_a_non_finite_loss_stops_the_run_before_it_is_saved(tmp_path, refused):
     assert "not finite" in refused(
         *fit_arguments("segment_chair", tmp_path, "--model.lr=1e30", "--trainer.logger=false")

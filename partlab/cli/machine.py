@@ -5,17 +5,15 @@ import platform
 
 import torch
 
+from partlab.inference.precision import has_bf16
+
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def fastest_precision(accelerator: str, size: str) -> str:
     """bf16 where the hardware has it. Smoke-sized layers are too narrow to gain."""
-    if accelerator != "cpu" and torch.cuda.is_available():
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        on_cpu = accelerator == "cpu" or not torch.backends.mps.is_available()
-        native = on_cpu and torch.cpu._is_avx512_bf16_supported()
-    return "bf16-mixed" if native and size != "smoke" else "32-true"
+    device = None if accelerator == "cpu" else torch.accelerator.current_accelerator(check_available=True)
+    return "bf16-mixed" if size != "smoke" and has_bf16(device.type if device else "cpu") else "32-true"
 
 
 def keep_freed_memory() -> None:

@@ -17,6 +17,7 @@ from partlab.inference.labelling import part_logits, resample, spread_labels
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, place, survey
 from partlab.inference.placement import samples as sample_points
+from partlab.inference.precision import fast_layers
 from partlab.inference.wording import Phrasebook
 from partlab.nets import PPCC, CompletionNetwork, Lexicon, Observation
 from partlab.nets.segmenter import Verdict
@@ -268,9 +269,9 @@ class Model:
             batch = requests[start : start + CLOUDS_AT_ONCE]
             clouds = [sample_points(self.pipeline, [p], seed=options.seed + sample) for p, _, sample in batch]
             prompts, samples = [prompt or "" for _, prompt, _ in batch], [sample for *_, sample in batch]
-            prediction = self.pipeline(
-                torch.cat(clouds), prompts, samples, [options.seed] * len(batch), count, options.hedge
-            )
+            seeds = [options.seed] * len(batch)
+            with fast_layers(self.pipeline.device, self.about.get("size")):
+                prediction = self.pipeline(torch.cat(clouds), prompts, samples, seeds, count, options.hedge)
             for row, points in enumerate(prediction.points.cpu().numpy()):
                 if prediction.lacking is not None and not prediction.lacking[row].any():
                     yield NOTHING

@@ -75,7 +75,8 @@ class Phrasebook:
     def as_typed(self, prompt: str | None, shares: Sequence[float], replaced: Sequence[int]) -> tuple[str, list[int]]:
         """The same for a network that chooses its parts: the text, and the asked part that it will surely grow."""
         named = self.named(prompt or "")
-        unnamed = [part for part in replaced if part not in named]
+        mentioned = [*named, *(part for part, *_ in clauses(self.category, prompt or ""))]
+        unnamed = [part for part in replaced if part not in mentioned]
         # One of the user's own texts may name no part.
         texts = (
             []

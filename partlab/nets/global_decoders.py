@@ -148,5 +148,6 @@ class Retrieval(_Coded):
         if seen.answers is None:
             noisy = 4 * code + LATENT_NOISE * seen.noise(self.dims.latent)
             return Prediction(self.decoder(noisy).unflatten(-1, (-1, 3)))
-        ranked = (code @ self.codes.T).argsort(descending=True, stable=True)
+        with torch.autocast(code.device.type, enabled=False):
+            ranked = (code @ self.codes.T).argsort(descending=True, stable=True)
         return Prediction(self.clouds[ranked.gather(1, seen.answers[:, None] % len(self.codes))[:, 0]])

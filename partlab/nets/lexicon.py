@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from partlab.nets.base import Size
+from partlab.errors import PartlabError
+from partlab.nets.base import MOST_UNITS, Size
 from partlab.nets.text import TextEncoder, pool_words
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import Category
@@ -46,6 +47,9 @@ class Lexicon(TextEncoder):
         super().__init__(tokenizer, size, dims)
         self.arguments |= {"category": category, "slots": slots, "width": width}
         self.category, self.slots, self.width = Category.restore(category), slots, width
+        filled = (slot for table in slots for own in table.values() for slot in own)
+        if len(slots) != len(self.category.parts) or not max(filled, default=ASKED) < width <= MOST_UNITS:
+            raise PartlabError(f"the lexicon's words do not fit {width} slots for each part")
         self.slots_of = lru_cache(maxsize=2**14)(self._slots_of)
         self._meanings: dict[int, Tensor] = {}
 
@@ -89,9 +93,8 @@ class Lexicon(TextEncoder):
 
     @torch.no_grad()
     def _meaning(self, words: Sequence[str]) -> Tensor:
-        with torch.autocast(self.words.device.type, enabled=False):
-            encoded = super().forward(super().tokenise(words).to(self.words.device))
-            return functional.normalize(pool_words(*encoded), dim=-1).cpu()
+        encoded = super().forward(super().tokenise(words).to(self.words.device))
+        return functional.normalize(pool_words(*encoded), dim=-1).cpu()
 
     def _slots_of(self, part: int, word: str) -> list[int]:
         table = {word: list[int]() for word in UNSHAPING} | self.slots[part]
@@ -136,8 +139,8 @@ class Lexicon(TextEncoder):
             for part, asked, _ in clauses(self.category, prompt):
                 bag[part, ASKED] = 1 if asked else -1
             for part, words in self._clauses(prompt):
-                for word in words:
-                    bag[part, self.slots_of(part, word)] = 1
+                with torch.autocast(self.words.device.type, enabled=False):
+                    bag[part, [slot for word in words for slot in self.slots_of(part, word)]] = 1
         return bags
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:

@@ -42,7 +42,7 @@ class Stage(LightningModule):
         size: Set by the experiment's ``size``.
     """
 
-    MONITOR: ClassVar[tuple[str, str]]
+    MONITOR: tuple[str, str]
     RATES: ClassVar[dict[str, float]]
     DATA: ClassVar[type[ShapeData]]
     ROLE: ClassVar[str] = "network"

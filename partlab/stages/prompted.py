@@ -32,7 +32,6 @@ class PromptedStage(WordedStage):
         matching: Use optimal transport, which spreads points evenly, beside Chamfer. The paper does not.
     """
 
-    MONITOR = ("part_cd_l2", "min")
     RATES: ClassVar[dict[str, float]] = {"smoke": 3e-3, "small": 1.5e-3, "paper": 5e-4}
 
     def __init__(
@@ -49,6 +48,8 @@ class PromptedStage(WordedStage):
             raise PartlabError(f"{type(network).__name__} completes whole objects; train it under AdaptiveStage")
         self.hold(network)
         self.matching = matching
+        # The best checkpoint is the best at what the network is trained for.
+        self.MONITOR = (f"{target}_cd_l2", "min")
         self.pretrained, self.target = pretrained and network.reads_text, target
         self.obedience_weight = obedience_weight if network.reads_text else 0.0
 
