@@ -9,7 +9,7 @@ import pytest
 import torch
 import yaml
 from conftest import NEEDS, SMOKE, command, fit_arguments, reopen, results, weights
-from wandb.wandb_agent import Agent
+from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from partlab.cli import main
 from partlab.cli.arguments import SHIPPED
@@ -23,7 +23,7 @@ def trial(stage):
     values = {
         name: spec["values"][-1] if "values" in spec else spec["min"] * 3 for name, spec in sweep["parameters"].items()
     }
-    macros = Agent._create_command_args({"args": {name: {"value": value} for name, value in values.items()}})
+    macros = create_sweep_command_args({"args": {name: {"value": value} for name, value in values.items()}})
     words = [word for entry in sweep["command"] for word in macros.get(entry.strip("${}"), [entry])]
     return words[words.index("partlab") + 1 :], values, sweep["metric"]["name"]
 

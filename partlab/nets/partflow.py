@@ -15,7 +15,7 @@ from partlab.nets.lexicon import ASKED
 from partlab.nets.patches import BOX, CELLS, TERMS, WAVES, PatchDecoder, cell_points, middle_and_half, points_in, waves
 from partlab.shapes.sampling import pick, thin
 
-FLOW_STEPS, TEMPERATURE = 8, 0.9
+FLOW_STEPS, SETTLINGS, TEMPERATURE = 8, 2, 1.1
 # How far a sample is pushed away from what the bare part name would give.
 CODE_GUIDANCE, BOX_GUIDANCE = 1.0, 0.5
 # The share of a part that must be missing for it to be added to, and for it to be grown whole.
@@ -101,16 +101,24 @@ class PartFlow(CompletionNetwork):
         bare, sampled = layout, sampled[:, None, None]
         if sampled.any():
             bare = self.reader(seen.points, words * (torch.arange(words.shape[-1], device=words.device) == ASKED))
-        latents = TEMPERATURE * seen.noise(1, self.part_count, BOX + self.dims.code) * sampled[..., None]
-        guidance = CODE_GUIDANCE * sampled[..., None] * (torch.arange(latents.shape[-1], device=words.device) >= BOX)
-        for step in range(FLOW_STEPS):
-            time = latents.new_full((len(latents), 1, 1, 1), step / FLOW_STEPS)
-            velocity = self.velocity(latents, time, layout.context)
-            if bare is not layout:
-                velocity = velocity + guidance * (velocity - self.velocity(latents, time, bare.context))
-            latents = latents + velocity / FLOW_STEPS
+        noise = TEMPERATURE * seen.noise(1, self.part_count, BOX + self.dims.code) * sampled[..., None]
+        guidance = CODE_GUIDANCE * sampled[..., None] * (torch.arange(noise.shape[-1], device=words.device) >= BOX)
+
+        def follow(latents: Tensor, first_step: int) -> Tensor:
+            for step in range(first_step, FLOW_STEPS):
+                time = latents.new_full((len(latents), 1, 1, 1), step / FLOW_STEPS)
+                velocity = self.velocity(latents, time, layout.context)
+                if bare is not layout:
+                    velocity = velocity + guidance * (velocity - self.velocity(latents, time, bare.context))
+                latents = latents + velocity / FLOW_STEPS
+            return latents
+
+        settled = latents = follow(noise, 0)
+        # A code may land between two forms. Going back halfway and on again, without noise, takes it to one of them.
+        for _ in range(SETTLINGS if bare is not layout else 0):
+            settled = follow(settled / 2, FLOW_STEPS // 2)
         departures = BOX_GUIDANCE * (layout.boxes - bare.boxes) + layout.spreads * latents[:, 0, :, :BOX]
-        return layout.boxes + sampled * departures, latents[:, 0, :, BOX:]
+        return layout.boxes + sampled * departures, settled[:, 0, :, BOX:].where(sampled, latents[:, 0, :, BOX:])
 
     def _lacking(self, layout: Layout, asked: Tensor) -> Tensor:
         """(B, P) the parts to add to: among those asked for, or if none is, among all that the object should have."""

@@ -69,7 +69,11 @@ def _gallery(table: Table) -> str | None:
     if not runs:
         return None
     first, scores = next(iter(runs.values())), np.stack([run.scores[column.key] for run in runs.values()])
-    ranked = [case for case in (-column.sense * scores).argsort(1).argsort(1).mean(0).argsort() if np.isfinite(scores[:, case]).all()]
+    ranked = [
+        case
+        for case in (-column.sense * scores).argsort(1).argsort(1).mean(0).argsort()
+        if np.isfinite(scores[:, case]).all()
+    ]
     middle = max(len(ranked) - CASES_PER_RANK, 0) // 2
     ranks = {
         "best": ranked[:CASES_PER_RANK],

@@ -150,14 +150,18 @@ def _methods(runs: list[Results]) -> list[Row]:
     return sorted(rows, key=lambda row: min(map([run.path for run in runs].index, (run.path for run in row.runs))))
 
 
-def _caption(runs: list[Results]) -> str:
+def _caption(runs: list[Results], rows: list[Row], columns: list[Column]) -> str:
     record = runs[0].record
     sources = [
         "the built-in generated furniture" if s == "builtin" else s for s in record.get("scans", record["source"])
     ]
     protocol = ", ".join(f"{name}: {value}" for name, value in record["protocol"].items())
     count = max(run.record["count"] for run in runs)
-    caption = f"{count} cases of the {record['split']} split of {', '.join(sources)}. Protocol: {protocol}."
+    caption = f"{count} cases of the {record['split']} split. Data: {'; '.join(sources)}. Protocol: {protocol}."
+    fewer: dict[int, list[str]] = defaultdict(list)
+    for column in columns:
+        fewer[max(row.cells[column.key].cases for row in rows if column.key in row.cells)].append(column.title)
+    caption += "".join(f" On {cases} of them: {', '.join(titles)}." for cases, titles in fewer.items() if cases < count)
     trained: dict[str, set[str]] = defaultdict(set)
     for run in runs:
         if "trained_on" in run.record:
@@ -185,5 +189,5 @@ def build_tables(results: Sequence[Results]) -> list[Table]:
         columns = [column for column in COLUMNS if any(column.key in row.cells for row in rows)]
         rows = [shown for row in rows for shown in (row, _row(f"{row.name}, hedged", row.runs, "hedged/"))]
         shown = [row for row in (*references[:2], *rows, references[2]) if row.cells]
-        tables.append(Table(title, _caption(runs), columns, shown))
+        tables.append(Table(title, _caption(runs, rows, columns), columns, shown))
     return tables
