@@ -17,10 +17,10 @@ def networks(methods, source):
     square = torch.rand(2048, 2048)
     product, peer = milliseconds(lambda: square @ square), "PoinTr, scaled"
     yield Figure("Product of two 2048² matrices", product)
-    flags = [f"--data.source={source}", "--data.builtin_shapes=64", "--data.val_cases=2", "--data.batch_size=32"]
+    flags = [f"--data.source={source}", "--data.builtin_shapes=16", "--data.val_cases=2", "--data.batch_size=32"]
     with TemporaryDirectory() as root:
         for method in methods:
-            time, _ = training.fit(method, root, "paper", 3, 1, "--trainer.accelerator=cpu", *flags)
+            time, _ = training.fit(method, root, "paper", 2, 1, "--trainer.accelerator=cpu", *flags)
             compared = (peer, POINTR_STEP * product, 3) if method in ("p2m2", "pointr") else ()
             yield Figure(f"Paper-sized step, {method}", time, *compared)
             if method in ("pointr", "ppcc"):

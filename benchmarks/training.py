@@ -63,6 +63,11 @@ def fit(method, root, size, steps, warm_up, *flags):
         *(f"--trainer.callbacks={{class_path: training.Clock, init_args: {{warm_up: {warm_up}}}}}", *flags),
         "--trainer.enable_progress_bar=false",
     ]
+    if method == "ppcc":
+        # Each scan is posed once before the first step, which on a CPU takes half a second at paper size.
+        arguments.append("--data.scans={path: builtin, simulate: true}")
+    if method == "knn":
+        arguments.append("--model.network.dims={bank: 64}")
     if size == "paper" and method in ("pretrain", "partflow"):
         arguments.append(f"--model.text_encoder={random_bert(root / 'bert')}")
     if torch.cuda.is_available():

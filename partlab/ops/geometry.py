@@ -64,19 +64,21 @@ def _search(
     return searches.knn(flat_a, flat_b, k, a_lengths, b_lengths, both)
 
 
+def _search_suffices(a: Tensor, b: Tensor) -> bool:
+    """Whether a search's own float32 distances will do, which carry no gradient."""
+    return a.dtype != torch.float64 and not (torch.is_grad_enabled() and (a.requires_grad or b.requires_grad))
+
+
 def _distances(
     queries: Tensor,
     points: Tensor,
-    found: tuple[Tensor, Tensor],
+    indices: Tensor,
     query_lengths: Tensor | None,
     point_lengths: Tensor | None,
     squared: bool,
 ) -> Tensor:
-    """The (B, Q, k) distances of a search: its own where they will do, else differentiable or float64 ones."""
-    squares, indices = found
+    """Differentiable (B, Q, k) distances to the points that a search found."""
     precise = torch.promote_types(queries.dtype, torch.float32)
-    if precise == torch.float32 and not (torch.is_grad_enabled() and (queries.requires_grad or points.requires_grad)):
-        return squares if squared else squares.sqrt()
     # With the coordinates in front, every operation below runs along whole rows.
     flat = indices.flatten(1)[:, None].expand(-1, 3, -1)
     nearest = points.to(precise).mT.gather(2, flat).unflatten(2, indices.shape[1:])
@@ -112,8 +114,10 @@ def knn(
         Euclidean distances (differentiable; squared on request) and indices, both (B, Q, k), nearest
         first. Padded queries, and slots beyond a cloud's length, hold distance 0 and index 0.
     """
-    found = _search(queries, points, k, query_lengths, point_lengths)
-    return _distances(queries, points, found, query_lengths, point_lengths, squared), found[1]
+    squares, indices = _search(queries, points, k, query_lengths, point_lengths)
+    if _search_suffices(queries, points):
+        return squares if squared else squares.sqrt_(), indices
+    return _distances(queries, points, indices, query_lengths, point_lengths, squared), indices
 
 
 def nearest_distances(
@@ -131,10 +135,14 @@ def two_way_distances(
     a: Tensor, b: Tensor, a_lengths: Tensor | None = None, b_lengths: Tensor | None = None, squared: bool = False
 ) -> tuple[Tensor, Tensor]:
     """:func:`nearest_distances` from ``a`` to ``b`` and back, in one search."""
-    (squares, indices), split = _search(a, b, 1, a_lengths, b_lengths, both=True), a.shape[1]
+    (squares, indices), sizes = _search(a, b, 1, a_lengths, b_lengths, both=True), (a.shape[1], b.shape[1])
+    if _search_suffices(a, b):
+        there, back = (squares if squared else squares.sqrt_()).squeeze(2).split_with_sizes(sizes, 1)
+        return there, back
+    there, back = indices.split_with_sizes(sizes, 1)
     return (
-        _distances(a, b, (squares[:, :split], indices[:, :split]), a_lengths, b_lengths, squared)[..., 0],
-        _distances(b, a, (squares[:, split:], indices[:, split:]), b_lengths, a_lengths, squared)[..., 0],
+        _distances(a, b, there, a_lengths, b_lengths, squared)[..., 0],
+        _distances(b, a, back, b_lengths, a_lengths, squared)[..., 0],
     )
 
 

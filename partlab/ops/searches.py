@@ -1,6 +1,7 @@
 """The searches as torch operators, so that torch picks each device's backend and can trace a step through them."""
 
 from collections.abc import Callable
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -19,7 +20,8 @@ def _register(name: str, cpu: str, cuda: str, shapes: Callable[..., Any]) -> Any
     """Name the modules that hold an operator's backends. Only their users should pay for importing them."""
 
     def backend(module: str) -> Callable[..., Any]:
-        return lambda *arguments: getattr(import_module(f"partlab.ops.{module}"), name)(*arguments)
+        load = cache(lambda: getattr(import_module(f"partlab.ops.{module}"), name))
+        return lambda *arguments: load()(*arguments)
 
     for key, module in (("CompositeExplicitAutograd", "plain"), ("CPU", cpu), ("CUDA", cuda)):
         _LIBRARY.impl(name, backend(module), key)
