@@ -113,7 +113,7 @@ def test_training_inputs_may_lack_several_parts_and_the_prompt_names_each():
     from partlab.shapes.prompts import named_parts
 
     data = PartData(builtin_shapes=24, batch_size=64, several_share=0.5)
-    _, _, removed, wording = data.draw(np.random.default_rng(0))
+    *_, removed, wording = data.draw(np.random.default_rng(0))
     assert (removed.sum(1) > 1).any()
     assert [named_parts(data.category, text) for text in wording.text] == [
         row.nonzero()[:, 0].tolist() for row in removed
