@@ -13,7 +13,7 @@ from partlab.data.cache import cached, digest
 from partlab.data.shape_set import ShapeSet
 from partlab.data.sources import MOST_POINTS, code_version
 from partlab.errors import PartlabError
-from partlab.shapes.attributes import MEASURED_POINTS, measure
+from partlab.shapes.attributes import ATTRIBUTES, MEASURED_POINTS, measure
 from partlab.shapes.categories import Category
 from partlab.shapes.frames import bounds
 from partlab.shapes.sampling import pick
@@ -43,8 +43,11 @@ def measure_parts(shapes: ShapeSet, category: Category) -> Tensor:
         return torch.stack(rows, 1)
 
     def fill(folder: Path) -> None:
-        batches = np.split(np.arange(len(shapes)), range(32, len(shapes), 32))
-        np.save(folder / "values.npy", torch.cat([measure_batch(batch) for batch in batches]).numpy())
+        # Small results kept between large temporaries would fragment the heap, and memory would grow with the data.
+        values = np.empty((len(shapes), len(category.parts), len(ATTRIBUTES)), np.float32)
+        for batch in np.split(np.arange(len(shapes)), range(32, len(shapes), 32)):
+            values[batch] = measure_batch(batch).numpy()
+        np.save(folder / "values.npy", values)
 
     clusters = getattr(shapes.labeller, "centres", None)
     key = digest("measurements", code_version(), shapes.fingerprint, category, clusters)
