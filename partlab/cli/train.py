@@ -123,7 +123,7 @@ class PartlabCLI(LightningCLI):
     def _key(self, config: Any, data: ShapeData) -> str:
         """Equal for runs with the same settings and data."""
         settings = self._plain(config)
-        trainer = {name: value for name, value in settings["trainer"].items() if name not in INCIDENTAL}
+        trainer = _defining(settings["trainer"])
         arguments = {
             name: value
             for name, value in settings["data"]["init_args"].items()
@@ -262,6 +262,10 @@ class Planner(PartlabCLI):
         self.key = self._key(self.settings, self.datamodule)
 
 
+def _defining(trainer: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in trainer.items() if name not in INCIDENTAL}
+
+
 def _training_identity(folder: Path) -> dict[str, str]:
     """What a run trained on, and a ``recipe`` that is equal for runs that differ in their seed alone."""
     if not (path := folder / "config.yaml").exists():
@@ -269,7 +273,7 @@ def _training_identity(folder: Path) -> dict[str, str]:
     saved, identity = yaml.safe_load(path.read_bytes()), {}
     if about := runs.read_about(folder / model_file.FILE_NAME):
         identity["trained_on"] = about["data"]["fingerprint"]
-    trainer = {name: value for name, value in saved["trainer"].items() if name not in INCIDENTAL}
+    trainer = _defining(saved["trainer"])
     return identity | {"recipe": digest(saved["model"], saved["data"], saved["size"], trainer, identity)}
 
 

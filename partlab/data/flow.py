@@ -112,7 +112,7 @@ class FlowData(PartData):
                 true = self.description("train", index, part)
                 told = self.contrary(true, part, random) if removed == [part] else true
                 text, named[part], _ = told.draw(self.category.name, random, plain=True, full_share=FULL_SHARE)
-                truthful &= all(side in (0, fact) for side, fact in zip(named[part], true.sides, strict=True))
+                truthful &= true.bears_out(named[part].tolist())
                 phrases.append(text)
         return " and ".join(phrases), named, truthful
 

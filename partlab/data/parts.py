@@ -299,8 +299,7 @@ def _wording_row(description: Description, part: int, text: str, named: Any, sty
     named = [0] * len(named) if is_own else list(named)
     claims = [part + 1, *named, style * (styled and not is_own), own * is_own, own]
     facts = [part + 1, *description.sides, style, own, own]
-    truthful = all(asked in (0, side) for asked, side in zip(named, description.sides, strict=True))
-    return text, part, named, truthful, claims, facts
+    return text, part, named, description.bears_out(named), claims, facts
 
 
 def _wording(rows: list[tuple[Any, ...]]) -> Wording:

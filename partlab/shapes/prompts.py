@@ -43,6 +43,10 @@ class Description:
     style: str = ""
     texts: Sequence[str] = ()
 
+    def bears_out(self, named: Sequence[int]) -> bool:
+        """Whether every side that a prompt names is one that applies."""
+        return all(asked in (0, side) for asked, side in zip(named, self.sides, strict=True))
+
     def true_prompt(self) -> str:
         """The prompt that names everything that applies."""
         if self.texts:
