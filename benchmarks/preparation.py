@@ -65,5 +65,5 @@ def figures():
     for batch, count in ((1, 500), (256, 5000), (1, 100_000)):
         points = torch.tensor(generate("chair", 1, count).points).float().repeat(batch, 1, 1)
         mask = torch.ones(batch, count, dtype=torch.bool)
-        arguments = (points, mask.long(), mask, 2048, sensor.Chance(0))
+        arguments = (points, mask.long(), mask, 2048, sensor.TensorRandom(0))
         yield Figure(f"Scan {batch} × {count:,} points", milliseconds(lambda a=arguments: sensor.scan(*a)))

@@ -103,9 +103,9 @@ def test_a_caption_is_applied_to_what_is_missing(knowing, legless):
 
 
 def test_replace_removes_the_part_first(knowing, legless):
-    with warnings.catch_warnings(record=True, action="always") as doubts:
+    with warnings.catch_warnings(record=True, action="always") as cautions:
         knowing.complete(legless, "low back", "y", "+z")
-    assert any("--replace back" in str(doubt.message) for doubt in doubts)
+    assert any("--replace back" in str(caution.message) for caution in cautions)
     [done] = knowing.complete(legless, "low back", "y", "+z", replace="backrest")
     assert np.array_equal(done.points[~done.generated], legless[done.kept]) and 0 < done.kept.sum() < len(legless)
     assert 0 not in done.labels[~done.generated] and set(done.labels[done.generated]) == {0}
@@ -134,7 +134,7 @@ def test_strays_go_and_a_bottom_layer_goes_only_if_the_segmenter_calls_it_floor(
     floor = rng.uniform(-1, 1, (900, 3)) * [1, 0.003, 1] + [0, chair[:, 1].min(), 0]
     strays = rng.uniform(2, 9, (20, 3))
     logits = torch.tensor([0, 0, 0, 0, 9.0 if is_floor else -9.0])
-    monkeypatch.setattr(segmenter, "look", lambda p: Segmentation(logits.expand(*p.shape[:2], 5), None, None))
+    monkeypatch.setattr(segmenter, "predict", lambda p: Segmentation(logits.expand(*p.shape[:2], 5), None, None))
     kept = np.isin(np.arange(1520), object_rows(np.concatenate([chair, floor, strays]), segmenter))
     assert (
         kept[:600].mean() > 0.9

@@ -6,7 +6,7 @@ from layouts import CHAIRS, SPLITS
 
 from partlab import PartlabError, ops
 from partlab.data import PartData, ScanData, SegmentationData, ShapeData, sensor
-from partlab.data.sensor import Chance
+from partlab.data.sensor import TensorRandom
 from partlab.data.sources import Source
 
 SHAPE_LAYOUTS = ("partnet_h5", "partnet_v0", "shapenet_original", "shapenet_normal", "shapenet_h5", "folder")
@@ -121,7 +121,7 @@ def test_training_inputs_may_lack_several_parts_and_the_prompt_names_each():
 
 
 def test_a_view_hides_the_far_side():
-    sphere = torch.nn.functional.normalize(Chance(0).normal(1, 10000, 3), dim=-1) * 0.8
+    sphere = torch.nn.functional.normalize(TensorRandom(0).normal(1, 10000, 3), dim=-1) * 0.8
     seen = sensor.visible(sphere, torch.ones(1, 10000, dtype=torch.bool), torch.zeros(1), torch.zeros(1))
     assert seen[sphere[..., 2] > 0.5].float().mean() > 0.95 and seen[sphere[..., 2] < -0.3].float().mean() < 0.05
 

@@ -46,7 +46,7 @@ def test_a_swept_trial_trains_on_two_processes(tmp_path, upstream, stage):
     assert {name: saved[name.split(".")[0]]["init_args"][name.split(".")[-1]] for name in values} == values
     one, other = (torch.load(tmp_path / f"rank_{rank}.pt") for rank in range(2))
     torch.testing.assert_close(one["last"], other["last"], rtol=0, atol=0)
-    learning = [name for name in one["last"] if name.startswith("judges")] or list(one["last"])
+    learning = [name for name in one["last"] if name.startswith("discriminators")] or list(one["last"])
     assert any(not torch.equal(one["first"][name], one["last"][name]) for name in learning)
     assert one["lr"] == other["lr"] == values["model.init_args.lr"]
     assert not torch.equal(one["shapes"], other["shapes"]) and not torch.equal(one["noise"], other["noise"])

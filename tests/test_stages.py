@@ -27,7 +27,7 @@ def test_each_stage_overfits_one_batch(tmp_path, monkeypatch, upstream, experime
     flags += ["--model.segmented_share=0"] * (data is ScanData)
     draw, build = data.draw, data.build
     monkeypatch.setattr(data, "draw", lambda self, _: draw(self, np.random.default_rng(1)))
-    monkeypatch.setattr(data, "build", lambda self, drawn, chance: build(self, drawn, type(chance)(0)))
+    monkeypatch.setattr(data, "build", lambda self, drawn, rng: build(self, drawn, type(rng)(0)))
     run = fit(experiment, tmp_path, "--data.steps_per_epoch=120", "--trainer.max_epochs=1", *flags)
     table = np.genfromtxt(run / "metrics.csv", delimiter=",", names=True)
     losses = table[f"train{term}"][np.isfinite(table[f"train{term}"])]
@@ -65,22 +65,22 @@ def test_text_encoder_gives_what_transformers_gives(tmp_path):
 
 def test_each_adversarial_term_reaches_only_its_own_side_and_they_oppose():
     torch.manual_seed(0)
-    judges, (synthetic, real) = (
+    discriminators, (synthetic, real) = (
         PartDiscriminators(3, 8),
         (torch.randn(5, 3, 8, requires_grad=True) for _ in range(2)),
     )
-    judging, fooling = adversarial_losses(judges, synthetic, real)
+    discriminator_loss, generator_loss = adversarial_losses(discriminators, synthetic, real)
 
     def reached(loss):
         gradients = torch.autograd.grad(
-            loss, [synthetic, real, *judges.parameters()], allow_unused=True, retain_graph=True
+            loss, [synthetic, real, *discriminators.parameters()], allow_unused=True, retain_graph=True
         )
         return [gradient is not None for gradient in gradients]
 
-    assert reached(judging) == [False, False] + [True] * 6
-    assert reached(fooling) == [False, True] + [False] * 6
-    stepped = real - 0.1 * torch.autograd.grad(fooling, real)[0]
-    assert adversarial_losses(judges, synthetic, stepped)[0] > judging
+    assert reached(discriminator_loss) == [False, False] + [True] * 6
+    assert reached(generator_loss) == [False, True] + [False] * 6
+    stepped = real - 0.1 * torch.autograd.grad(generator_loss, real)[0]
+    assert adversarial_losses(discriminators, synthetic, stepped)[0] > discriminator_loss
 
 
 def test_scan_loss_is_zero_when_the_completion_contains_the_scan():

@@ -39,7 +39,9 @@ def _entries(option: str, value: str) -> list[object]:
 
 def split_arguments(args: Sequence[str]) -> tuple[list[Path], list[str]]:
     """The config files in order, and the flags, which then override every file. Repeated sources add up."""
-    configs, flags, remaining = [], [], iter(args)
+    configs = []
+    flags = []
+    remaining = iter(args)
     lists: dict[str, list[object]] = {}
     for argument in remaining:
         name, equals, value = argument.partition("=")

@@ -12,10 +12,11 @@ from partlab.errors import PartlabError
 
 if TYPE_CHECKING:
     from partlab.files import Cloud
-    from partlab.inference.model import Model, Options, Subject
+    from partlab.inference.model import Model, Options, PlacedCloud
 
 FORMATS = ("ply", "pcd", "xyz", "npy")
-FILES_AT_ONCE, POINTS_AT_ONCE = 32, 2_000_000
+FILES_AT_ONCE = 32
+POINTS_AT_ONCE = 2_000_000
 
 
 @dataclass
@@ -24,7 +25,7 @@ class Job:
     target: Path
 
 
-Studied = list[tuple[Job, "Cloud", "Subject"]]
+Prepared = list[tuple[Job, "Cloud", "PlacedCloud"]]
 
 
 def model_parser(verb: str, description: str) -> ArgumentParser:
@@ -58,7 +59,8 @@ def plan_jobs(args: Namespace, outputs: Callable[[Path], list[Path]]) -> list[Jo
     """Pair inputs with targets. ``outputs`` lists every file that a target stands for."""
     from partlab.files import list_clouds
 
-    out, found = Path(args.output).expanduser(), []
+    out = Path(args.output).expanduser()
+    found = []
     for given in args.inputs:
         if not given.is_dir():
             found.append((given, Path(given.name)))
@@ -114,7 +116,8 @@ def _batches(jobs: Sequence[Job], fail: Callable[[PartlabError], None]) -> Itera
 
     from partlab.files import read_cloud
 
-    console, batch = Console(stderr=True), []
+    console = Console(stderr=True)
+    batch = []
     for job in track(jobs, "Files", console=console, disable=len(jobs) == 1 or not console.is_terminal):
         try:
             batch.append((job, read_cloud(job.source)))
@@ -128,10 +131,7 @@ def _batches(jobs: Sequence[Job], fail: Callable[[PartlabError], None]) -> Itera
 
 
 def process(
-    model: "Model",
-    jobs: Sequence[Job],
-    options: "Options",
-    finish: Callable[[Studied], Iterator[Callable[[], str]]],
+    model: "Model", jobs: Sequence[Job], options: "Options", finish: Callable[[Prepared], Iterator[Callable[[], str]]]
 ) -> int:
     """Study the files in batches. ``finish`` gives one writer per file, which says what it wrote."""
     failures = []
@@ -141,21 +141,21 @@ def process(
         print(f"partlab: error: {f'{path}: ' if path else ''}{error}", file=sys.stderr)
 
     for batch in _batches(jobs, fail):
-        studied: Studied = []
-        for (job, cloud), subject in zip(
-            batch, model.study([cloud.points for _, cloud in batch], options), strict=True
+        prepared: Prepared = []
+        for (job, cloud), placed_cloud in zip(
+            batch, model.prepare([cloud.points for _, cloud in batch], options), strict=True
         ):
-            if isinstance(subject, PartlabError):
-                fail(subject, job.source)
+            if isinstance(placed_cloud, PartlabError):
+                fail(placed_cloud, job.source)
             else:
-                studied.append((job, cloud, subject))
-        for (job, _, subject), write in zip(studied, finish(studied), strict=True):
+                prepared.append((job, cloud, placed_cloud))
+        for (job, _, placed_cloud), write in zip(prepared, finish(prepared), strict=True):
             try:
-                print(f"{job.source} -> {write()}, {subject.placement.up} up")
+                print(f"{job.source} -> {write()}, {placed_cloud.placement.up} up")
             except (PartlabError, OSError) as error:
                 fail(error, job.source)
-            for doubt in subject.doubts:
-                say(job.source, f"warning: {doubt}")
+            for caution in placed_cloud.cautions:
+                say(job.source, f"warning: {caution}")
     if failures and len(jobs) > 1:
         print(f"partlab: {len(failures)} of {len(jobs)} files failed", file=sys.stderr)
     return int(bool(failures))

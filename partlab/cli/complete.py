@@ -9,7 +9,7 @@ from partlab.cli import batch
 
 if TYPE_CHECKING:
     from partlab.files import Cloud
-    from partlab.inference.model import Completion, Subject
+    from partlab.inference.model import Completion, PlacedCloud
 
 
 def run(verb: str, arguments: list[str]) -> int:
@@ -38,7 +38,7 @@ def run(verb: str, arguments: list[str]) -> int:
         meshes = [path.with_suffix(".obj") for path in clouds(target)] if args.mesh else []
         return clouds(target) + meshes + [target.with_suffix(".png")] * args.preview
 
-    def write(target: Path, cloud: "Cloud", subject: "Subject", answers: list["Completion"]) -> str:
+    def write(target: Path, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: list["Completion"]) -> str:
         for path, answer in zip(clouds(target), answers, strict=True):
             write_cloud(path, coloured_cloud(answer, cloud), answer.generated)
             if args.mesh:
@@ -46,14 +46,14 @@ def run(verb: str, arguments: list[str]) -> int:
         if args.preview:
             from partlab.views.pictures import draw_completions
 
-            draw_completions(subject, answers, target.with_suffix(".png"))
+            draw_completions(placed_cloud, answers, target.with_suffix(".png"))
         asked = f" for {answers[0].prompt!r}" if answers[0].prompt else ""
         return f"{', '.join(map(str, clouds(target)))}: {answers[0].generated.sum()} new points{asked}"
 
-    def finish(studied: batch.Studied) -> Iterator[Callable[[], str]]:
-        completed = model.complete_subjects([subject for _, _, subject in studied], options)
-        for (job, cloud, subject), answers in zip(studied, completed, strict=True):
-            yield partial(write, job.target, cloud, subject, answers)
+    def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
+        completed = model.complete_placed([placed_cloud for _, _, placed_cloud in prepared], options)
+        for (job, cloud, placed_cloud), answers in zip(prepared, completed, strict=True):
+            yield partial(write, job.target, cloud, placed_cloud, answers)
 
     options = Options(
         args.prompt,

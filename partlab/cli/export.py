@@ -69,8 +69,10 @@ class ExportCLI(PartlabCLI):
         self.datamodule = self.parser.instantiate_classes(self.config)[self.verb].data
 
     def _run_subcommand(self, subcommand: str) -> None:
-        split, prompts = self.settings.split, [("case", "prompt")]
-        cases, truths = self.datamodule.cases(split), dict[tuple[str, str], dict[str, str]]()
+        split = self.settings.split
+        prompts = [("case", "prompt")]
+        cases = self.datamodule.cases(split)
+        truths = dict[tuple[str, str], dict[str, str]]()
         for number, name in enumerate(_file_names(cases)):
             for folder, prefix, points in _clouds(case := cases[number]):
                 write_cloud(self.folder / folder / f"{name}.ply", Cloud(points))

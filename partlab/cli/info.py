@@ -23,25 +23,17 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.inference import load, model_file
 
     model = load(args.model)
-    about, results = model.about, model_file.locate(args.model).with_name("results.json")
+    about = model.about
+    results = model_file.locate(args.model).with_name("results.json")
     try:
         data = about["data"]
         _line(
-            "model",
-            [
-                about["experiment"],
-                f"{about['size']} size",
-                f"{about['steps']} steps",
-                f"seed {about['seed']}",
-            ],
+            "model", [about["experiment"], f"{about['size']} size", f"{about['steps']} steps", f"seed {about['seed']}"]
         )
         _line("category", [model.category])
         _line("parts", [f"{index} {name}" for index, name in enumerate(model.part_names)])
         sources = ("built-in generated furniture" if source == "builtin" else source for source in data["source"])
-        _line(
-            "trained on",
-            [f"{source} ({labels})" for source, labels in zip(sources, data["labels"], strict=True)],
-        )
+        _line("trained on", [f"{source} ({labels})" for source, labels in zip(sources, data["labels"], strict=True)])
         if "scans" in data:
             _line("scans", data["scans"])
         _line("protocol", [f"{name} {value}" for name, value in data["protocol"].items()])

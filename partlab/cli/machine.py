@@ -7,7 +7,8 @@ import torch
 
 from partlab.inference.precision import has_bf16
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 def fastest_precision(accelerator: str, size: str) -> str:

@@ -54,7 +54,9 @@ def _some(names: list[str]) -> str:
 
 def _pair(predicted: Path, truth: Path) -> dict[Path, list[Path]]:
     """Each truth's predictions, in order."""
-    truths, numbered, strays = _by_name(truth), defaultdict(list), []
+    truths = _by_name(truth)
+    numbered = defaultdict(list)
+    strays = []
     for name, path in _by_name(predicted).items():
         sample = re.fullmatch(r"(.+)_(\d+)", name)
         if name in truths:
@@ -96,7 +98,8 @@ def _columns(pairs: dict[Path, list[Path]], thresholds: list[float], emd: bool |
             print(
                 f"EMD is left out, since {paths[0].stem} has over {EMD_POINTS} points; --emd adds it", file=sys.stderr
             )
-            emd, _ = False, columns.pop("emd", None)
+            emd = False
+            _ = columns.pop("emd", None)
         if emd is not False:
             try:
                 scores["emd"] = ops.emd(clouds[0], truth)
@@ -129,10 +132,8 @@ def _write_run(folder: Path, benchmark: dict[str, Any], names: list[str], column
 
     from partlab.views.results import FILES, Results, subject, write_results
 
-    record, rows = (
-        {**benchmark["record"], "experiment": folder.resolve().name},
-        {name: i for i, name in enumerate(names)},
-    )
+    record = {**benchmark["record"], "experiment": folder.resolve().name}
+    rows = {name: i for i, name in enumerate(names)}
     order = [rows[name.casefold()] for name in benchmark["cases"]]
     scores: dict[str, Any] = {benchmark["prefix"] + name: np.array(column)[order] for name, column in columns.items()}
     if (folder / FILES[0]).exists() and subject((earlier := Results.read(folder)).record) == subject(record):
@@ -145,7 +146,8 @@ def run(verb: str, arguments: list[str]) -> int:
     args = _parser().parse_args(arguments)
     if not all(threshold > 0 for threshold in args.threshold or ()):
         raise PartlabError("--threshold must be above 0")
-    pairs, benchmark = _pair(args.predicted, args.truth), args.output and _benchmark(args.truth)
+    pairs = _pair(args.predicted, args.truth)
+    benchmark = args.output and _benchmark(args.truth)
     columns = _columns(pairs, args.threshold or list(THRESHOLDS), args.emd)
     if benchmark:
         _write_run(args.output, benchmark, [path.stem.casefold() for path in pairs], columns)

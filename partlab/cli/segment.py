@@ -10,7 +10,7 @@ from partlab.cli import batch
 
 if TYPE_CHECKING:
     from partlab.files import Cloud
-    from partlab.inference.model import Subject
+    from partlab.inference.model import PlacedCloud
 
 
 def run(verb: str, arguments: list[str]) -> int:
@@ -21,17 +21,17 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.files.atomic import write_text
     from partlab.inference.model import Options, load
 
-    def write(target: Path, cloud: "Cloud", subject: "Subject") -> str:
-        write_cloud(target, Cloud(cloud.points, cloud.colours, subject.labels))
+    def write(target: Path, cloud: "Cloud", placed_cloud: "PlacedCloud") -> str:
+        write_cloud(target, Cloud(cloud.points, cloud.colours, placed_cloud.labels))
         if args.preview:
             from partlab.views.pictures import draw_segmentation
 
-            draw_segmentation(subject, target.with_suffix(".png"))
-        shares = (f"{name} {(subject.labels == index).mean():.0%}" for index, name in enumerate(model.part_names))
+            draw_segmentation(placed_cloud, target.with_suffix(".png"))
+        shares = (f"{name} {(placed_cloud.labels == index).mean():.0%}" for index, name in enumerate(model.part_names))
         return f"{target}: {', '.join(shares)}"
 
-    def finish(studied: batch.Studied) -> Iterator[Callable[[], str]]:
-        return (partial(write, job.target, cloud, subject) for job, cloud, subject in studied)
+    def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
+        return (partial(write, job.target, cloud, placed_cloud) for job, cloud, placed_cloud in prepared)
 
     model = load(args.model, args.device)
     jobs = batch.plan_jobs(args, lambda target: [target] + [target.with_suffix(".png")] * args.preview)

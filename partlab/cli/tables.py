@@ -58,7 +58,8 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.cli.report import write_report
     from partlab.cli.train import Planner, quietly
 
-    study, folders = find_config(args.study), []
+    study = find_config(args.study)
+    folders = []
     fits = [
         [
             *(f"--config={find_config(file)}" for file in row.files),

@@ -40,15 +40,7 @@ TRAINER_DEFAULTS = {
 }
 # An upstream stage trains on the same data, in the same place.
 SHARED_DATA = ("category", "source", "parts", "frame", "builtin_shapes", "skip_damaged", "prompts")
-SHARED_TRAINER = (
-    "default_root_dir",
-    "accelerator",
-    "devices",
-    "num_nodes",
-    "strategy",
-    "precision",
-    "logger",
-)
+SHARED_TRAINER = ("default_root_dir", "accelerator", "devices", "num_nodes", "strategy", "precision", "logger")
 # These change where and how fast a run goes, not what it is.
 INCIDENTAL = (*SHARED_TRAINER, "enable_progress_bar", "log_every_n_steps", "enable_model_summary", "profiler")
 EXPECTED_WARNINGS = (
@@ -71,7 +63,8 @@ class PartlabCLI(LightningCLI):
 
     def __init__(self, verb: str, args: list[str], named: str = "") -> None:
         """``named`` is what the user typed, where that only borrows the options of ``verb``."""
-        self.verb, (self.files, flags) = verb, split_arguments(args)
+        self.verb = verb
+        self.files, flags = split_arguments(args)
         if not self.files and not any(flag.startswith(("-h", "--help", "--model", "--data")) for flag in flags):
             example = "experiments/p2m2_chair.yaml" if verb == "fit" or named else "RUN/config.yaml"
             raise PartlabError(f"give an experiment, as in: partlab {named or verb} --config {example}")
@@ -146,10 +139,8 @@ class PartlabCLI(LightningCLI):
         settings = self._plain(self.settings)
         arguments = [f"--config={path}" for path in (file, *filter(is_preset, self.files[1:]))]
         arguments += [f"--{option}={settings[option]}" for option in ("size", "step", "seed_everything")]
-        own, theirs = (
-            settings["data"]["init_args"],
-            self.parser.parse_args(["fit", *arguments]).fit.data.init_args,
-        )
+        own = settings["data"]["init_args"]
+        theirs = self.parser.parse_args(["fit", *arguments]).fit.data.init_args
         shared = {f"data.{option}": own[option] for option in SHARED_DATA if option in own and option in theirs}
         shared |= {f"trainer.{option}": settings["trainer"][option] for option in SHARED_TRAINER}
         arguments += [f"--{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in shared.items() if v is not None]
@@ -197,7 +188,9 @@ class PartlabCLI(LightningCLI):
         return self._new_folder()
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        settings, stage, data = self.settings, self.model, self.datamodule
+        settings = self.settings
+        stage = self.model
+        data = self.datamodule
         if not isinstance(data, stage.DATA):
             raise PartlabError(f"{type(stage).__name__} needs data of class {stage.DATA.__name__}")
         data.seed = int(settings.seed_everything)
@@ -226,10 +219,7 @@ class PartlabCLI(LightningCLI):
         described = self.datamodule.describe("train", "val")
         sources = ["the built-in generated furniture" if path == BUILTIN else path for path in described["source"]]
         log.info(
-            "%s: %d training shapes from %s",
-            self.folder,
-            len(self.datamodule.shapes("train")),
-            ", ".join(sources),
+            "%s: %d training shapes from %s", self.folder, len(self.datamodule.shapes("train")), ", ".join(sources)
         )
         if "scans" in described:
             log.info("Scans: %s", ", ".join(described["scans"]))
@@ -270,7 +260,8 @@ def _training_identity(folder: Path) -> dict[str, str]:
     """What a run trained on, and a ``recipe`` that is equal for runs that differ in their seed alone."""
     if not (path := folder / "config.yaml").exists():
         return {}
-    saved, identity = yaml.safe_load(path.read_bytes()), {}
+    saved = yaml.safe_load(path.read_bytes())
+    identity = {}
     if about := runs.read_about(folder / model_file.FILE_NAME):
         identity["trained_on"] = about["data"]["fingerprint"]
     trainer = _defining(saved["trainer"])

@@ -28,11 +28,7 @@ def run(verb: str, arguments: list[str]) -> int:
         if not files or not files[0].exists():
             raise PartlabError(f"{args.input}: no point cloud or mesh here")
     server = serve(
-        model,
-        files,
-        Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame),
-        args.host,
-        args.port,
+        model, files, Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame), args.host, args.port
     )
     address = f"http://{args.host}:{server.get_port()}"
     print(f"The viewer is at {address}; Ctrl-C stops it.", flush=True)

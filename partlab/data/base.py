@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from partlab.data.cache import digest
 from partlab.data.clusters import Clusters
-from partlab.data.sensor import Chance
+from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import ShapeSet
 from partlab.data.sources import BUILTIN, Source, SourceReader
 from partlab.errors import PartlabError
@@ -27,16 +27,17 @@ def as_sources(sources: Sources) -> list[Source]:
     return [Source(entry) if isinstance(entry, str) else entry for entry in listed]
 
 
-def case_chance(*names: object) -> Chance:
+def case_random(*names: object) -> TensorRandom:
     """Randomness that depends on a case's shape id and protocol alone."""
-    return Chance(crc32(" ".join(map(str, names)).encode()))
+    return TensorRandom(crc32(" ".join(map(str, names)).encode()))
 
 
 class StepLoader:
     """An epoch of training batches. Having a length keeps Lightning from drawing ahead of the step."""
 
     def __init__(self, draw: Callable[[], Any], steps: int) -> None:
-        self.draw, self.steps = draw, steps
+        self.draw = draw
+        self.steps = steps
 
     def __len__(self) -> int:
         return self.steps
@@ -49,7 +50,8 @@ class Cases(Dataset[Any]):
     """Evaluation cases, each built from its key when asked for."""
 
     def __init__(self, names: list[str], build: Callable[[int], Any]) -> None:
-        self.names, self.build = names, build
+        self.names = names
+        self.build = build
 
     def __len__(self) -> int:
         return len(self.names)
@@ -99,11 +101,17 @@ class ShapeData(LightningDataModule):
         for name, count in {**counts, "builtin_shapes": builtin_shapes}.items():
             if count is not None and count < 1:
                 raise PartlabError(f"--data.{name} must be at least 1, not {count}")
-        self.category, self.frame = find_category(category, parts), frame
+        self.category = find_category(category, parts)
+        self.frame = frame
         self.part_count = len(self.category.parts)
-        self.batch_size, self.steps_per_epoch, self.val_cases = batch_size, steps_per_epoch, val_cases
-        self.builtin_shapes, self.skip_damaged = builtin_shapes, skip_damaged
-        self.sources, self.seed, self.step = as_sources(source), 0, 0
+        self.batch_size = batch_size
+        self.steps_per_epoch = steps_per_epoch
+        self.val_cases = val_cases
+        self.builtin_shapes = builtin_shapes
+        self.skip_damaged = skip_damaged
+        self.sources = as_sources(source)
+        self.seed = 0
+        self.step = 0
         self._sets: dict[str, ShapeSet] = {}
 
     def open_sources(self, sources: Sequence[Source], scans: bool = False) -> list[SourceReader]:
@@ -165,7 +173,7 @@ class ShapeData(LightningDataModule):
         """The shapes of one step, on the CPU."""
         raise NotImplementedError
 
-    def build(self, drawn: Any, chance: Chance) -> Any:
+    def build(self, drawn: Any, rng: TensorRandom) -> Any:
         """Sample, occlude and augment drawn shapes on the training device."""
         raise NotImplementedError
 

@@ -53,7 +53,8 @@ def cached(key: str, fill: Callable[[Path], object]) -> Path:
 
 def write_shapes(shapes: Iterable[Shape], folder: Path) -> None:
     """Stream shapes to disk; only their ids and styles are held in memory."""
-    records, content = [], sha256()
+    records = []
+    content = sha256()
     with ExitStack() as stack:
         files = {name: stack.enter_context((folder / name).open("wb")) for name in _ARRAYS}
         for shape in shapes:
@@ -78,7 +79,8 @@ class CachedShapes:
         self.ids, self.styles, sizes, complete_sizes, self.labelled = (
             list(zip(*index["records"], strict=True)) or [()] * 5
         )
-        self._starts, self._complete_starts = np.cumsum([0, *sizes]), np.cumsum([0, *complete_sizes])
+        self._starts = np.cumsum([0, *sizes])
+        self._complete_starts = np.cumsum([0, *complete_sizes])
         self._arrays = {
             name: (np.memmap(path, dtype, "r").view(np.ndarray) if path.stat().st_size else np.empty(0, dtype)).reshape(
                 shape
@@ -91,7 +93,8 @@ class CachedShapes:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> Shape:
-        name, rows = self.ids[index], slice(*self._starts[index : index + 2])
+        name = self.ids[index]
+        rows = slice(*self._starts[index : index + 2])
         complete = self._arrays["complete"][slice(*self._complete_starts[index : index + 2])]
         labels = self._arrays["labels"][rows] if self.labelled[index] else None
         return Shape(

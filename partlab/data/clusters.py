@@ -5,13 +5,15 @@ from scipy.cluster.vq import kmeans
 
 from partlab.data.shape_set import ShapeSet
 
-FITTED_SHAPES, FITTED_POINTS = 200, 100
+FITTED_SHAPES = 200
+FITTED_POINTS = 100
 
 
 def _position(points: np.ndarray) -> np.ndarray:
     """Where points lie within their shape's box, with left and right folded together."""
     axes = np.ascontiguousarray(points.T)
-    low, extent = axes.min(1, keepdims=True), np.ptp(axes, axis=1, keepdims=True)
+    low = axes.min(1, keepdims=True)
+    extent = np.ptp(axes, axis=1, keepdims=True)
     unit = 2 * (axes - low - extent / 2) / np.maximum(extent, extent.max() / 3)
     unit[0] = np.abs(unit[0])
     return unit.T

@@ -11,7 +11,7 @@ from torch import Tensor
 from partlab import ops
 from partlab.data.cache import cached, digest
 from partlab.data.shape_set import ShapeSet
-from partlab.data.sources import MOST_POINTS, code_version
+from partlab.data.sources import MAX_CACHED_POINTS, code_version
 from partlab.errors import PartlabError
 from partlab.shapes.attributes import ATTRIBUTES, MEASURED_POINTS, measure
 from partlab.shapes.categories import Category
@@ -19,7 +19,7 @@ from partlab.shapes.frames import bounds
 from partlab.shapes.sampling import pick
 
 # A part is removed only if both it and the rest hold this share of the points.
-LEAST_SHARE = 0.01
+MIN_REMOVED_SHARE = 0.01
 Texts = dict[tuple[str, int], list[str]]
 
 
@@ -32,13 +32,14 @@ def measure_parts(shapes: ShapeSet, category: Category) -> Tensor:
     """(S, P, A) measurements, NaN for a part that cannot be removed."""
 
     def measure_batch(indices: np.ndarray) -> Tensor:
-        points, labels = shapes.stack(indices.tolist(), MOST_POINTS)
+        points, labels = shapes.stack(indices.tolist(), MAX_CACHED_POINTS)
         rows = []
         for index, part in enumerate(category.parts):
-            inside, rest = labels == index, (labels >= 0) & (labels != index)
+            inside = labels == index
+            rest = (labels >= 0) & (labels != index)
             cloud = ops.gather(points, pick(inside, MEASURED_POINTS))
             values = measure(cloud, rest_extent(points, rest), torch.full((len(points),), part.normal))
-            removable = inside.sum(1).minimum(rest.sum(1)) >= (LEAST_SHARE * (labels >= 0).sum(1)).clamp(min=1)
+            removable = inside.sum(1).minimum(rest.sum(1)) >= (MIN_REMOVED_SHARE * (labels >= 0).sum(1)).clamp(min=1)
             rows.append(values.masked_fill(~removable[:, None], torch.nan))
         return torch.stack(rows, 1)
 

@@ -12,18 +12,25 @@ from partlab.data import sensor
 from partlab.data.base import Cases, Sources
 from partlab.data.parts import HEADING_ERROR, PART_POINTS, PartData
 from partlab.data.scans import ScanData
-from partlab.data.sensor import Chance
+from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import PADDING
 from partlab.errors import PartlabError
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.frames import turn
 from partlab.shapes.sampling import pick
 
-WIDTH, COUNTED_POINTS, TRUE_POINTS = 5000, 2048, 512
+WIDTH = 5000
+COUNTED_POINTS = 2048
+TRUE_POINTS = 512
 STRETCH = 0.06
-ONE_VIEW_SHARE, WHOLE_SHARE, SCAN_KEEPS_PARTS = 0.06, 0.03, 0.6
+ONE_VIEW_SHARE = 0.06
+WHOLE_SHARE = 0.03
+SCAN_KEEPS_PARTS = 0.6
 FULL_SHARE = 0.3
-NAMES_REMOVED, NAMES_KEPT, UNPROMPTED_SHARE, UNPROMPTED_SCANS = 0.9, 0.15, 0.08, 0.5
+NAMES_REMOVED = 0.9
+NAMES_KEPT = 0.15
+UNPROMPTED_SHARE = 0.08
+UNPROMPTED_SCANS = 0.5
 
 
 class Prompts(NamedTuple):
@@ -105,7 +112,9 @@ class FlowData(PartData):
         self, index: int, removed: list[int], unprompted: float, random: Random
     ) -> tuple[str, np.ndarray, bool]:
         """One row of :class:`Prompts`."""
-        named, phrases, truthful = np.zeros((self.part_count, len(ATTRIBUTES)), np.int8), [], True
+        named = np.zeros((self.part_count, len(ATTRIBUTES)), np.int8)
+        phrases = []
+        truthful = True
         present = np.flatnonzero(self.removable("train")[index]).tolist() if random.random() >= unprompted else []
         for part in random.sample(present, len(present)):
             if random.random() < (NAMES_KEPT if part not in removed else NAMES_REMOVED if removed[1:] else 1):
@@ -121,7 +130,10 @@ class FlowData(PartData):
         return round(self.sensor_share * batch), batch if self.benchmark == "scanned" else round(ONE_VIEW_SHARE * batch)
 
     def draw(self, rng: np.random.Generator) -> tuple[Any, ...]:
-        random, removals, rows, indices = Random(int(rng.integers(2**62))), [], [], self.draw_shapes(rng)
+        random = Random(int(rng.integers(2**62)))
+        removals = []
+        rows = []
+        indices = self.draw_shapes(rng)
         scanned, viewed = self._counts(len(indices))
         for row, index in enumerate(indices):
             clean = scanned <= row < len(indices) - viewed or self.benchmark == "scanned"
@@ -132,24 +144,25 @@ class FlowData(PartData):
         texts, named, truthful = zip(*rows, strict=True)
         return points, labels, removed, Prompts(texts, torch.from_numpy(np.stack(named)), torch.tensor(truthful))
 
-    def build(self, drawn: Any, chance: Chance) -> FlowBatch:
+    def build(self, drawn: Any, rng: TensorRandom) -> FlowBatch:
         points, labels, removed, prompts = drawn
-        (scanned, viewed), points = self._counts(len(points)), sensor.stretch(points, STRETCH, chance)
+        scanned, viewed = self._counts(len(points))
+        points = sensor.stretch(points, STRETCH, rng)
         shown = (labels != PADDING) & ~removed.gather(1, labels.long().clamp(min=0))
         if viewed := min(viewed, len(points) - scanned):
-            shown[-viewed:] = sensor.one_view(points[-viewed:], shown[-viewed:], chance)
+            shown[-viewed:] = sensor.one_view(points[-viewed:], shown[-viewed:], rng)
         if scanned:
-            shown[:scanned] = sensor.sensor_view(points[:scanned], shown[:scanned], chance)
+            shown[:scanned] = sensor.sensor_view(points[:scanned], shown[:scanned], rng)
         rows = pick(shown, PART_POINTS)
-        partial, seen_labels = ops.gather(points, rows), labels.gather(1, rows).long()
+        partial = ops.gather(points, rows)
+        seen_labels = labels.gather(1, rows).long()
         if scanned:
-            noisy, marks = sensor.measure_points(
-                points[:scanned], labels[:scanned], shown[:scanned], PART_POINTS, chance
-            )
-            partial[:scanned] = turn(noisy, HEADING_ERROR / 2 * chance.normal(scanned))
+            noisy, marks = sensor.measure_points(points[:scanned], labels[:scanned], shown[:scanned], PART_POINTS, rng)
+            partial[:scanned] = turn(noisy, HEADING_ERROR / 2 * rng.normal(scanned))
             seen_labels[:scanned] = marks.masked_fill(marks == sensor.CLUTTER, -1)
         members = labels[:, None] == torch.arange(self.part_count, device=labels.device, dtype=labels.dtype)[:, None]
-        rows, counts = pick(members, TRUE_POINTS), members[..., :COUNTED_POINTS].sum(-1)
+        rows = pick(members, TRUE_POINTS)
+        counts = members[..., :COUNTED_POINTS].sum(-1)
         missing = 1 - ops.gather(shown, rows).float().mean(-1)
         shares = counts / counts.sum(1, keepdim=True).clamp(min=1)
         return FlowBatch(partial, seen_labels, ops.gather(points, rows), shares, missing, *prompts)

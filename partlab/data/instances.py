@@ -4,17 +4,17 @@ from random import Random
 
 import numpy as np
 
-from partlab.data.descriptions import LEAST_SHARE
+from partlab.data.descriptions import MIN_REMOVED_SHARE
 from partlab.data.shape_set import ShapeSet
 from partlab.errors import PartlabError
-from partlab.inference.cleaning import LEAST_POINTS
+from partlab.inference.cleaning import MIN_POINTS
 from partlab.shapes.shape import Shape
 
-MOST_PIECES = 256
+MAX_PIECES = 256
 
 
 def _least(shape: Shape) -> float:
-    return max(LEAST_SHARE * len(shape.points), LEAST_POINTS)
+    return max(MIN_REMOVED_SHARE * len(shape.points), MIN_POINTS)
 
 
 def _sizes(shape: Shape) -> np.ndarray:
@@ -29,7 +29,7 @@ def _sizes(shape: Shape) -> np.ndarray:
 def separable(shapes: ShapeSet) -> np.ndarray:
     """(S,) which shapes keep enough without their largest piece."""
     sizes = ((_sizes(shapes[index]), _least(shapes[index])) for index in range(len(shapes)))
-    found = np.array([len(s) <= MOST_PIECES and min(s.max(), s.sum() - s.max()) >= least for s, least in sizes])
+    found = np.array([len(s) <= MAX_PIECES and min(s.max(), s.sum() - s.max()) >= least for s, least in sizes])
     if not found.any():
         raise PartlabError("no shape of a split has two pieces, so --data.benchmark instances can remove none")
     return found

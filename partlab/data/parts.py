@@ -12,19 +12,20 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.data import sensor
-from partlab.data.base import Cases, ShapeData, case_chance
+from partlab.data.base import Cases, ShapeData, case_random
 from partlab.data.descriptions import Texts, measure_parts, read_texts, rest_extent
-from partlab.data.instances import MOST_PIECES, draw_pieces, separable
-from partlab.data.sensor import Chance
+from partlab.data.instances import MAX_PIECES, draw_pieces, separable
+from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import PADDING
-from partlab.data.sources import MOST_POINTS
+from partlab.data.sources import MAX_CACHED_POINTS
 from partlab.errors import PartlabError
 from partlab.shapes.attributes import ATTRIBUTES, Thresholds
 from partlab.shapes.frames import turn
 from partlab.shapes.prompts import Description, phrase, style_words
 from partlab.shapes.sampling import pick
 
-PART_POINTS, WHOLE_POINTS = 1024, 2048
+PART_POINTS = 1024
+WHOLE_POINTS = 2048
 SCORE_SCALE = 0.5
 HEADING_ERROR = 0.1
 
@@ -96,12 +97,11 @@ class PartData(ShapeData):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.benchmark, self.prompts = benchmark, prompts
-        self.several_share, self.sensor_share, self.contrary_share = (
-            several_share,
-            sensor_share,
-            contrary_share,
-        )
+        self.benchmark = benchmark
+        self.prompts = prompts
+        self.several_share = several_share
+        self.sensor_share = sensor_share
+        self.contrary_share = contrary_share
         self._sides: dict[str, np.ndarray] = {}
         self._removable: dict[str, np.ndarray] = {}
         self._usable: dict[str, np.ndarray] = {}
@@ -132,7 +132,8 @@ class PartData(ShapeData):
 
     def description(self, split: str, index: int, part: int) -> Description:
         self.removable(split)
-        shapes, described = self.shapes(split), self.category.parts[part]
+        shapes = self.shapes(split)
+        described = self.category.parts[part]
         source, row = shapes.rows[index]
         style = shapes.sources[source].styles[row].get(described.name, "")
         texts = self.texts.get((shapes.ids[index], part), ())
@@ -160,7 +161,8 @@ class PartData(ShapeData):
 
     def random_prompts(self, parts: list[int], count: int, seed: int) -> list[str]:
         """Prompts for these parts, drawn with replacement from the true prompts of the training shapes."""
-        random, owners = Random(seed), [np.flatnonzero(self.removable("train")[:, part]) for part in parts]
+        random = Random(seed)
+        owners = [np.flatnonzero(self.removable("train")[:, part]) for part in parts]
         return [
             " and ".join(
                 self.description("train", random.choice(shapes), part).true_prompt()
@@ -181,7 +183,8 @@ class PartData(ShapeData):
         if len(parts) > 1 or self.benchmark == "instances":
             text = random.choice([" and ", ", "]).join(d.draw(self.category.name, random, 2)[0] for d in descriptions)
             return _wording_row(descriptions[0], -1, text, [0] * len(ATTRIBUTES), False)
-        [description], [part] = descriptions, parts
+        [description] = descriptions
+        [part] = parts
         told = self.contrary(description, part, random)
         return _wording_row(description, part, *told.draw(self.category.name, random))
 
@@ -225,63 +228,63 @@ class PartData(ShapeData):
         """Points, their labels, the units that they are removed in, and a (B, U) mask of the removed units."""
         by_piece = self.benchmark == "instances"
         points, *marks = self.shapes(split).stack(indices, width, rng, by_piece)
-        removed = np.zeros((len(indices), MOST_PIECES if by_piece else self.part_count), bool)
+        removed = np.zeros((len(indices), MAX_PIECES if by_piece else self.part_count), bool)
         for row, units in enumerate(removals):
             removed[row, units] = True
         return points, marks[0], marks[-1], torch.from_numpy(removed)
 
     def draw(self, rng: np.random.Generator) -> tuple[Any, ...]:
-        random, removals, rows = Random(int(rng.integers(2**62))), [], []
+        random = Random(int(rng.integers(2**62)))
+        removals = []
+        rows = []
         for index in (indices := self.draw_shapes(rng)):
             units, parts = self.draw_removal(index, random)
             removals.append(units)
             rows.append(self._word(index, parts, random))
-        return *self._stack("train", indices, removals, MOST_POINTS, rng), _wording(rows)
+        return *self._stack("train", indices, removals, MAX_CACHED_POINTS, rng), _wording(rows)
 
-    def _cut(self, points: Tensor, units: Tensor, removed: Tensor, chance: Chance) -> tuple[Tensor, Tensor, Tensor]:
+    def _cut(self, points: Tensor, units: Tensor, removed: Tensor, rng: TensorRandom) -> tuple[Tensor, Tensor, Tensor]:
         """Masks of what is missing, the rest, and what the benchmark shows of the rest."""
         missing = removed.gather(1, units.long().clamp(min=0)) & (units >= 0)
         rest = (units != PADDING) & ~missing
-        return missing, rest, sensor.one_view(points, rest, chance) if self.benchmark == "scanned" else rest
+        return missing, rest, sensor.one_view(points, rest, rng) if self.benchmark == "scanned" else rest
 
-    def build(self, drawn: Any, chance: Chance) -> Any:
+    def build(self, drawn: Any, rng: TensorRandom) -> Any:
         points, labels, units, removed, wording = drawn
-        missing, rest, shown = self._cut(points, units, removed, chance)
+        missing, rest, shown = self._cut(points, units, removed, rng)
         partial = ops.gather(points, pick(shown, PART_POINTS))
         if count := round(self.sensor_share * len(points)):
-            scanned = sensor.scan(points[:count], labels[:count], rest[:count], PART_POINTS, chance)[0]
-            partial[:count] = turn(scanned, HEADING_ERROR * chance.normal(count))
+            scanned = sensor.scan(points[:count], labels[:count], rest[:count], PART_POINTS, rng)[0]
+            partial[:count] = turn(scanned, HEADING_ERROR * rng.normal(count))
         clouds = [
             partial,
             *(ops.gather(points, pick(*want)) for want in ((missing, PART_POINTS), (rest | missing, WHOLE_POINTS))),
         ]
-        partial, part, whole = sensor.mirror(torch.cat(clouds, 1), chance).split([c.shape[1] for c in clouds], 1)
+        partial, part, whole = sensor.mirror(torch.cat(clouds, 1), rng).split([c.shape[1] for c in clouds], 1)
         return PartBatch(partial, part, whole, rest_extent(points, rest), wording)
 
     def cases(self, split: str) -> Cases:
-        shapes, by_piece = self.shapes(split), self.benchmark == "instances"
+        shapes = self.shapes(split)
+        by_piece = self.benchmark == "instances"
         keys = np.argwhere(self.usable(split)[:, None] if by_piece else self.removable(split)).tolist()
         names = [f"{shapes.ids[i]}-{'pieces' if by_piece else self.category.parts[part].name}" for i, part in keys]
 
         def build(number: int) -> PartCase:
             index, part = keys[number]
-            chance, lot = case_chance(names[number], self.benchmark), crc32(shapes.ids[index].encode())
+            rng = case_random(names[number], self.benchmark)
+            lot = crc32(shapes.ids[index].encode())
             removal, parts = draw_pieces(shapes[index], Random(lot)) if by_piece else ([part], [part])
             points, _, units, removed = self._stack(split, [index], [removal], len(shapes[index].points), None)
-            missing, rest, shown = self._cut(points, units, removed, chance)
+            missing, rest, shown = self._cut(points, units, removed, rng)
 
             def sample(mask: Tensor, count: int) -> Tensor:
-                order = torch.randperm(mask.shape[1], generator=chance.generator)
+                order = torch.randperm(mask.shape[1], generator=rng.generator)
                 return points[0, order[pick(mask[0, order], count)]]
 
             descriptions = [self.description(split, index, part) for part in parts]
             prompt = " and ".join(description.true_prompt() for description in descriptions)
             row = _wording_row(descriptions[0], -1 if by_piece else part, prompt, descriptions[0].sides, True)
-            clouds = (
-                sample(shown, PART_POINTS),
-                sample(missing, PART_POINTS),
-                sample(rest | missing, WHOLE_POINTS),
-            )
+            clouds = (sample(shown, PART_POINTS), sample(missing, PART_POINTS), sample(rest | missing, WHOLE_POINTS))
             batch = PartBatch(*clouds, rest_extent(points, rest)[0], Wording(row[0], *map(torch.tensor, row[1:])))
             options = np.flatnonzero(self.removable(split)[index])
             stands = by_piece or bool(options[lot % len(options)] == part)

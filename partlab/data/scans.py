@@ -11,10 +11,10 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.data import sensor
-from partlab.data.base import Cases, ShapeData, Sources, as_sources, case_chance
+from partlab.data.base import Cases, ShapeData, Sources, as_sources, case_random
 from partlab.data.cache import CachedShapes, cached, digest, write_shapes
 from partlab.data.readers.base import bucket
-from partlab.data.sensor import CLUTTER, Chance
+from partlab.data.sensor import CLUTTER, TensorRandom
 from partlab.data.shape_set import PADDING, ShapeSet
 from partlab.data.sources import code_version
 from partlab.errors import PartlabError
@@ -22,8 +22,11 @@ from partlab.shapes.frames import Frame, turn
 from partlab.shapes.sampling import choose_rows, pick
 from partlab.shapes.shape import Shape
 
-POINTS, PART_POINTS, WIDTH = 2048, 512, 4096
-STRETCH, HEADING_ERROR = 0.12, 0.06
+POINTS = 2048
+PART_POINTS = 512
+WIDTH = 4096
+STRETCH = 0.12
+HEADING_ERROR = 0.06
 HIDDEN_PART_SHARE = 0.15
 CUT_OUT_SHARE = 0.25
 HELD_OUT_ONE_IN = 4
@@ -78,14 +81,13 @@ def simulate(shapes: CachedShapes, any_heading: bool, keep: Callable[[str], bool
     def scans() -> Iterator[Shape]:
         for index, name in enumerate(shapes.ids):
             if keep is None or keep(name):
-                chance, points = case_chance(name, "scan"), torch.tensor(shapes[index].points)[None]
+                rng = case_random(name, "scan")
+                points = torch.tensor(shapes[index].points)[None]
                 everything = torch.ones(points.shape[:2], dtype=torch.bool)
-                seen = sensor.scan(points, everything.long(), everything, POINTS, chance)[0].unique_consecutive(dim=1)
-                heading = chance.uniform(-pi, pi, 1) * any_heading
+                seen = sensor.scan(points, everything.long(), everything, POINTS, rng)[0].unique_consecutive(dim=1)
+                heading = rng.uniform(-pi, pi, 1) * any_heading
                 yield Shape(
-                    name,
-                    turn(seen, heading)[0].numpy(),
-                    complete=turn(points[:, -POINTS:], heading)[0].numpy(),
+                    name, turn(seen, heading)[0].numpy(), complete=turn(points[:, -POINTS:], heading)[0].numpy()
                 )
 
     key = digest("scans", code_version(), shapes.fingerprint, any_heading, keep is None)
@@ -114,8 +116,10 @@ class ScanData(ShapeData):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.scan_sources, self.occlusion = as_sources(scans or []), occlusion
-        self.points, self.scan_ratio = POINTS, scan_ratio
+        self.scan_sources = as_sources(scans or [])
+        self.occlusion = occlusion
+        self.points = POINTS
+        self.scan_ratio = scan_ratio
         self.posed: tuple[Tensor, Tensor] | None = None
         self._scans: dict[str, ShapeSet] = {}
 
@@ -148,15 +152,18 @@ class ScanData(ShapeData):
 
     def scan_cases(self, scans: ShapeSet, synthetic: bool = False) -> Cases:
         def build(index: int) -> ScanCase:
-            scan, source = scans[index], scans.rows[index][0]
+            scan = scans[index]
+            source = scans.rows[index][0]
             reader = None if synthetic or not self.scan_sources else self.scan_readers[source]
-            up, front = "y", "auto" if self.frame == "input" else "+z"
+            up = "y"
+            front = "auto" if self.frame == "input" else "+z"
             if reader is not None and reader.holds_scans:
                 up, front = ("y", "+z" if reader.front else "auto") if reader.up else ("auto", reader.front or "auto")
-            points, complete = scan.points, scan.complete
+            points = scan.points
+            complete = scan.complete
             if self.frame == "dataset":
                 points, complete = self._in_truth_frame(scan)
-            centre = points[int(case_chance(scan.id, "cut-out").uniform(0, len(points)))]
+            centre = points[int(case_random(scan.id, "cut-out").uniform(0, len(points)))]
             distances = np.linalg.norm(points - centre, axis=1)
             cut_out = distances <= np.quantile(distances, CUT_OUT_SHARE)
             return ScanCase(index, points, complete, cut_out, up, front)
@@ -198,26 +205,32 @@ class ScanData(ShapeData):
         chosen = self.scans("train").draw(ceil(self.batch_size * self.scan_ratio), rng)
         return points, labels, self.posed[0][chosen], self.posed[1][chosen]
 
-    def build(self, drawn: Sequence[Tensor], chance: Chance) -> ScanBatch:
+    def build(self, drawn: Sequence[Tensor], rng: TensorRandom) -> ScanBatch:
         points, labels, real, real_labels = drawn
-        batch, mask = len(points), labels != PADDING
+        batch = len(points)
+        mask = labels != PADDING
         if self.occlusion == "crop":
-            centres = torch.nn.functional.normalize(chance.normal(batch, 1, 3), dim=-1)
-            rows = pick(sensor.outside_ball(points, mask, centres, chance.uniform(0.25, 0.75, batch, 1)), self.points)
-            partial, seen_labels = ops.gather(points, rows), labels.gather(1, rows)
+            centres = torch.nn.functional.normalize(rng.normal(batch, 1, 3), dim=-1)
+            rows = pick(sensor.outside_ball(points, mask, centres, rng.uniform(0.25, 0.75, batch, 1)), self.points)
+            partial = ops.gather(points, rows)
+            seen_labels = labels.gather(1, rows)
         else:
-            points, real = sensor.stretch(points, STRETCH, chance), sensor.mirror(real, chance)
+            points = sensor.stretch(points, STRETCH, rng)
+            real = sensor.mirror(real, rng)
             # Whole parts go unseen in real rooms.
-            shown = sensor.without_a_part(labels, mask, self.part_count, HIDDEN_PART_SHARE, chance)
-            partial, seen_labels = sensor.scan(points, labels, shown, self.points, chance)
+            shown = sensor.without_a_part(labels, mask, self.part_count, HIDDEN_PART_SHARE, rng)
+            partial, seen_labels = sensor.scan(points, labels, shown, self.points, rng)
         members = labels[:, None] == torch.arange(self.part_count, device=labels.device)[:, None]
         if self.frame == "dataset":
             frame = Frame.cube(points)
-            points, partial = frame.enter(points), frame.enter(partial)
+            points = frame.enter(points)
+            partial = frame.enter(partial)
         else:
-            error = HEADING_ERROR * chance.normal(batch)
-            points, partial = turn(points, error), turn(partial, error)
-        counts, rows = members.sum(-1), pick(mask, POINTS)
+            error = HEADING_ERROR * rng.normal(batch)
+            points = turn(points, error)
+            partial = turn(partial, error)
+        counts = members.sum(-1)
+        rows = pick(mask, POINTS)
         return ScanBatch(
             partial,
             seen_labels.long().masked_fill(seen_labels == CLUTTER, -1),

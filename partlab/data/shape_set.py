@@ -27,7 +27,8 @@ class ShapeSet:
         keep: Callable[[str], bool] = lambda _: True,
         labeller: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> None:
-        self.sources, self.labeller = [shapes for shapes, _ in sources], labeller
+        self.sources = [shapes for shapes, _ in sources]
+        self.labeller = labeller
         self.rows = [
             (s, row) for s, shapes in enumerate(self.sources) for row, name in enumerate(shapes.ids) if keep(name)
         ]
@@ -72,4 +73,5 @@ def _fill(out: np.ndarray, values: np.ndarray, start: int) -> None:
     while len(out):
         piece = values[start : start + len(out)]
         out[: len(piece)] = piece
-        out, start = out[len(piece) :], 0
+        out = out[len(piece) :]
+        start = 0

@@ -19,7 +19,7 @@ from partlab.data.readers import find_reader
 from partlab.data.readers.base import Reader
 from partlab.data.readers.builtin import Builtin
 from partlab.errors import PartlabError
-from partlab.inference.cleaning import LEAST_POINTS
+from partlab.inference.cleaning import MIN_POINTS
 from partlab.shapes import furniture
 from partlab.shapes.categories import Category
 from partlab.shapes.frames import orientation, to_unit_sphere
@@ -28,8 +28,9 @@ from partlab.shapes.shape import UNLABELLED, Shape
 
 log = logging.getLogger(__name__)
 BUILTIN = "builtin"
-MOST_POINTS = 10_000
-MATCHED_SHAPES, MATCHED_POINTS = 24, 256
+MAX_CACHED_POINTS = 10_000
+MATCHED_SHAPES = 24
+MATCHED_POINTS = 256
 
 
 @dataclass
@@ -67,7 +68,9 @@ class SourceReader:
     ) -> None:
         if not source.weight > 0:
             raise PartlabError(f"the weight of {source.path} must be above 0, not {source.weight}")
-        self.source, self.category, self.skip_damaged = source, category, skip_damaged
+        self.source = source
+        self.category = category
+        self.skip_damaged = skip_damaged
         self.holds_scans = scans and not source.simulate
         self.builtin_shapes = builtin_shapes if source.path == BUILTIN else None
         self.reader: Reader = (
@@ -86,13 +89,7 @@ class SourceReader:
         ]
         settings = (self.category.name, self.category.part_names, self.builtin_shapes, self.up, self.front)
         key = digest(
-            code_version(),
-            type(self.reader).__name__,
-            settings,
-            self.holds_scans,
-            self.skip_damaged,
-            split,
-            stamps,
+            code_version(), type(self.reader).__name__, settings, self.holds_scans, self.skip_damaged, split, stamps
         )
         return CachedShapes(cached(key, lambda folder: write_shapes(self._prepared(split), folder)))
 
@@ -115,9 +112,9 @@ class SourceReader:
     def _check(self, shape: Shape) -> None:
         for points in (shape.points, shape.complete):
             if points is not None and not (
-                len(points) >= LEAST_POINTS and np.isfinite(points).all() and np.ptp(points, axis=0).any()
+                len(points) >= MIN_POINTS and np.isfinite(points).all() and np.ptp(points, axis=0).any()
             ):
-                raise ValueError(f"a shape needs at least {LEAST_POINTS} distinct, finite points")
+                raise ValueError(f"a shape needs at least {MIN_POINTS} distinct, finite points")
         parts = len(self.category.parts)
         if self.holds_scans or self.source.simulate or self.category.clustered:
             shape.labels = None
@@ -125,7 +122,8 @@ class SourceReader:
             raise ValueError(f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}")
 
     def _prepared(self, split: str) -> Iterator[Shape]:
-        rotation, console = self._rotation, Console(stderr=True)
+        rotation = self._rotation
+        console = Console(stderr=True)
         shapes = track(
             self._checked(split),
             f"Preparing {split} shapes",
@@ -135,10 +133,10 @@ class SourceReader:
         )
         for shape in shapes:
             rng = np.random.default_rng(crc32(shape.id.encode()))
-            rows = rng.permutation(len(shape.points))[:MOST_POINTS]
+            rows = rng.permutation(len(shape.points))[:MAX_CACHED_POINTS]
             clouds = [shape.points[rows]]
             if shape.complete is not None:
-                clouds.append(shape.complete[rng.permutation(len(shape.complete))[:MOST_POINTS]])
+                clouds.append(shape.complete[rng.permutation(len(shape.complete))[:MAX_CACHED_POINTS]])
             both = np.concatenate(clouds).astype(np.float64) @ rotation.T
             both = both if self.reader.normalised else to_unit_sphere(both)
             labels, instances = (None if marks is None else marks[rows] for marks in (shape.labels, shape.instances))
@@ -183,6 +181,5 @@ class SourceReader:
 
         fronts = [self.front] if self.front else [sign + axis for axis in "zyx" for sign in "+-"]
         return min(
-            ((up, f) for up in ([self.up] if self.up else ["y", "z"]) for f in fronts if f[-1] != up[-1]),
-            key=mismatch,
+            ((up, f) for up in ([self.up] if self.up else ["y", "z"]) for f in fronts if f[-1] != up[-1]), key=mismatch
         )

@@ -7,8 +7,8 @@ import numpy as np
 
 from partlab.errors import PartlabError
 
-MOST_POINTS = 100_000_000
-MOST_LABEL = 31
+MAX_FILE_POINTS = 100_000_000
+MAX_LABEL = 31
 Columns = Mapping[str, np.ndarray]
 _COLOUR_NAMES = (
     ("red", "green", "blue"),
@@ -30,15 +30,14 @@ class Cloud:
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
         return Cloud(
-            self.points[rows],
-            *(None if extra is None else extra[rows] for extra in (self.colours, self.labels)),
+            self.points[rows], *(None if extra is None else extra[rows] for extra in (self.colours, self.labels))
         )
 
 
 def check_count(count: int) -> None:
     """Call with a header's count, before allocating anything for it."""
-    if not 0 <= count <= MOST_POINTS:
-        raise PartlabError(f"it has {count:,} points and the limit is {MOST_POINTS:,}; crop it to the object")
+    if not 0 <= count <= MAX_FILE_POINTS:
+        raise PartlabError(f"it has {count:,} points and the limit is {MAX_FILE_POINTS:,}; crop it to the object")
 
 
 def truncated(expected: int, found: int, things: str = "points") -> PartlabError:
@@ -54,10 +53,11 @@ def _are_whole(values: np.ndarray, low: int, high: int) -> bool:
 
 def name_columns(table: np.ndarray) -> Columns:
     """Names for the columns of an (N, C) table that has none, by the layouts that scanners and partlab write."""
-    width, named = table.shape[1], dict(zip("xyz", table.T, strict=False))
-    if width in (4, 5) and _are_whole(table[:, 3], -1, MOST_LABEL):
+    width = table.shape[1]
+    named = dict(zip("xyz", table.T, strict=False))
+    if width in (4, 5) and _are_whole(table[:, 3], -1, MAX_LABEL):
         return named | {"label": table[:, 3]}
-    if width in (7, 8) and _are_whole(table[:, 6], -1, MOST_LABEL) and _are_whole(table[:, 3:6], 0, 255):
+    if width in (7, 8) and _are_whole(table[:, 6], -1, MAX_LABEL) and _are_whole(table[:, 3:6], 0, 255):
         return named | dict(zip(("r", "g", "b", "label"), table.T[3:], strict=False))
     # Colours follow the coordinates, an intensity (7 columns, as in PTS) or a normal.
     for start in {6: (3,), 7: (4, 3), 8: (3,), 9: (3, 6), 10: (4, 6)}.get(width, ()):

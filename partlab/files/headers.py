@@ -9,12 +9,13 @@ import numpy as np
 from partlab.errors import PartlabError
 from partlab.files.cloud import truncated
 
-MOST_HEADER_LINES, LONGEST_LINE = 10_000, 2**16
+MAX_HEADER_LINES = 10_000
+LONGEST_LINE = 2**16
 
 
 def header_lines(file: BinaryIO) -> Iterator[list[str]]:
     """The words of each line that has any."""
-    for _ in range(MOST_HEADER_LINES):
+    for _ in range(MAX_HEADER_LINES):
         if not (line := file.readline(LONGEST_LINE)):
             break
         if words := line.decode("utf-8-sig", "replace").split():

@@ -11,7 +11,7 @@ from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, truncated
 
 SURFACE_POINTS = 16384
-MOST_BYTES = 2 * 2**30
+MAX_BYTES = 2 * 2**30
 
 
 def _check_whole(data: bytes, kind: str) -> None:
@@ -31,9 +31,10 @@ def _check_whole(data: bytes, kind: str) -> None:
 def read(path: Path) -> Cloud:
     import trimesh
 
-    if path.stat().st_size > MOST_BYTES:
-        raise PartlabError(f"a mesh may have {MOST_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
-    data, kind = path.read_bytes(), path.suffix[1:].lower()
+    if path.stat().st_size > MAX_BYTES:
+        raise PartlabError(f"a mesh may have {MAX_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
+    data = path.read_bytes()
+    kind = path.suffix[1:].lower()
     _check_whole(data, kind)
     # Given bytes, not a path, trimesh cannot follow the file's references to other files.
     scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True, maintain_order=True)
@@ -45,8 +46,7 @@ def read(path: Path) -> Cloud:
         piece.faces + start for piece, start in zip(pieces, starts, strict=False) if isinstance(piece, trimesh.Trimesh)
     ]
     cloud = Cloud(
-        np.concatenate([piece.vertices for piece in pieces]),
-        triangles=np.concatenate(faces) if faces else None,
+        np.concatenate([piece.vertices for piece in pieces]), triangles=np.concatenate(faces) if faces else None
     )
     visuals: list[Any] = [piece.visual for piece in pieces]
     colours = [visual.vertex_colors for visual in visuals if visual is not None and visual.kind == "vertex"]
@@ -58,8 +58,7 @@ def read(path: Path) -> Cloud:
 def sample_triangles(corners: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """``count`` random (triangle, barycentric weights) on (F, 3, 3) ``corners``, uniform by area."""
     areas = np.nan_to_num(
-        np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1),
-        posinf=0,
+        np.linalg.norm(np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]), axis=1), posinf=0
     )
     if not areas.any():
         raise PartlabError("its faces have no area")

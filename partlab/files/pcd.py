@@ -12,7 +12,7 @@ from partlab.files.cloud import Cloud, check_count, from_columns, truncated
 from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
 
 # LZF writes at least 3 bytes for every 264.
-MOST_COMPRESSION = 88
+MAX_COMPRESSION = 88
 LONGEST_FIELD = 4096
 
 
@@ -20,7 +20,7 @@ def _decompress(file: BinaryIO, dtype: np.dtype, count: int) -> list[np.ndarray]
     packed, unpacked = struct.unpack("<II", file.read(8))
     if packed > bytes_left(file):
         raise truncated(packed, bytes_left(file), "bytes")
-    if unpacked != count * dtype.itemsize or unpacked > MOST_COMPRESSION * packed:
+    if unpacked != count * dtype.itemsize or unpacked > MAX_COMPRESSION * packed:
         raise PartlabError("its compressed size does not fit its header; export it again")
     data = lzf.decompress(file.read(packed), unpacked) or b""
     # Compressed files store one field after another.

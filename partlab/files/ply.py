@@ -12,22 +12,9 @@ from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, from_columns, from_records, truncated
 from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
 
-TYPES = {
-    "char": "b",
-    "uchar": "B",
-    "short": "h",
-    "ushort": "H",
-    "int": "i",
-    "uint": "I",
-    "float": "f",
-    "double": "d",
-}
+TYPES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "float": "f", "double": "d"}
 _CODES = TYPES | dict(
-    zip(
-        ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64"),
-        TYPES.values(),
-        strict=True,
-    )
+    zip(("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64"), TYPES.values(), strict=True)
 )
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 
@@ -46,7 +33,9 @@ class _Element:
 
 
 def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
-    lines, order, elements = header_lines(file), None, []
+    lines = header_lines(file)
+    order = None
+    elements = []
     if next(lines)[0].lower() != "ply":
         raise PartlabError("it does not start with 'ply'; check its extension")
     for words in lines:
@@ -68,7 +57,8 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
 def _list_rows(file: BinaryIO, element: _Element, order: str) -> Iterator[list[list[float]]]:
     """Rows of an element with lists, each property as a list of its values."""
     for done in range(element.count):
-        words, row = iter([] if order else next((w for line in file if (w := line.split())), [])), []
+        words = iter([] if order else next((w for line in file if (w := line.split())), []))
+        row = []
 
         def take(code: str, count: int, words: Iterator[bytes] = words, done: int = done) -> list[float]:
             size = count * struct.calcsize(order + code) if order and 0 <= count < 2**16 else 0
@@ -87,11 +77,13 @@ def _list_rows(file: BinaryIO, element: _Element, order: str) -> Iterator[list[l
 
 
 def _triangles(file: BinaryIO, element: _Element, order: str) -> np.ndarray:
-    names, codes = list(element.properties), next(iter(element.properties.values()))
+    names = list(element.properties)
+    codes = next(iter(element.properties.values()))
     column = names.index("vertex_index" if "vertex_index" in names else "vertex_indices")
     if len(names) == 1:
         # Nearly every large mesh is all triangles, which can be read at once.
-        start, dtype = file.tell(), np.dtype([("size", order + codes[0]), ("corners", order + codes[-1], 3)])
+        start = file.tell()
+        dtype = np.dtype([("size", order + codes[0]), ("corners", order + codes[-1], 3)])
         try:
             rows = (
                 binary_rows(file, dtype, element.count)
@@ -109,7 +101,8 @@ def _triangles(file: BinaryIO, element: _Element, order: str) -> np.ndarray:
 
 
 def read(path: Path) -> Cloud:
-    cloud, triangles = None, None
+    cloud = None
+    triangles = None
     with path.open("rb") as file:
         order, elements = _header(file)
         for element in elements:
@@ -122,9 +115,7 @@ def read(path: Path) -> Cloud:
                 rows = np.array(firsts)
             elif order:
                 rows = binary_rows(
-                    file,
-                    np.dtype([(n, order + code) for n, code in element.properties.items()]),
-                    element.count,
+                    file, np.dtype([(n, order + code) for n, code in element.properties.items()]), element.count
                 )
             else:
                 rows = text_rows(file, len(element.properties), element.count)

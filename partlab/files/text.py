@@ -13,7 +13,7 @@ from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, from_columns, name_columns, truncated
 
 LINES_AT_ONCE = 100_000
-MOST_TITLE_LINES = 200
+MAX_TITLE_LINES = 200
 _NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _NOTHING = re.compile(r"""[\s,;|"\x1a]*((#|//).*)?""", re.DOTALL)
 _COUNT = re.compile(r"""[\s"]*(\d+)[\s,;|"]*""")
@@ -30,14 +30,7 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
 def _column_name(cell: str) -> str:
     """``//X``, ``x (m)`` and ``Points:0`` all mean x."""
     name = re.sub(r"\s*[(\[].*|^[\s#/]+", "", cell.lower()).strip()
-    aliases = {
-        "points:0": "x",
-        "points:1": "y",
-        "points:2": "z",
-        "easting": "x",
-        "northing": "y",
-        "elevation": "z",
-    }
+    aliases = {"points:0": "x", "points:1": "y", "points:2": "z", "easting": "x", "northing": "y", "elevation": "z"}
     return aliases.get(name, name)
 
 
@@ -83,11 +76,7 @@ class _Layout:
             lines = "".join(lines).replace(",", ".").split("\n") if "," in "".join(lines) else lines
         every_column = len(self.used) == self.width
         table = np.loadtxt(
-            lines,
-            delimiter=self.delimiter,
-            quotechar='"',
-            usecols=None if every_column else self.used,
-            ndmin=2,
+            lines, delimiter=self.delimiter, quotechar='"', usecols=None if every_column else self.used, ndmin=2
         )
         if table.shape[1] != len(self.used):
             raise PartlabError("the rows have changed width")
@@ -115,7 +104,8 @@ def _tables(lines: Iterator[str], layout: _Layout, number: int, counts: list[int
             table = layout.parse(chunk)
         except ValueError:
             table = layout.parse_slowly(chunk, number, counts)
-        number, total = number + len(chunk), total + len(table)
+        number = number + len(chunk)
+        total = total + len(table)
         check_count(total)
         yield table
 
@@ -123,7 +113,7 @@ def _tables(lines: Iterator[str], layout: _Layout, number: int, counts: list[int
 def read(path: Path) -> Cloud:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         above: list[str] = []
-        for line in islice(file, MOST_TITLE_LINES):
+        for line in islice(file, MAX_TITLE_LINES):
             if not _NOTHING.fullmatch(line) and (layout := _Layout.of(line)):
                 break
             above.append(line)

@@ -50,7 +50,8 @@ def _write_pcd(file: BinaryIO, columns: Columns) -> None:
     if "red" in columns:
         red, green, blue = (columns.pop(name).astype(np.uint32) for name in ("red", "green", "blue"))
         columns["rgb"] = (red << 16 | green << 8 | blue).view(np.float32)
-    count, kinds = len(columns["x"]), [column.dtype for column in columns.values()]
+    count = len(columns["x"])
+    kinds = [column.dtype for column in columns.values()]
     header = [
         "VERSION 0.7",
         f"FIELDS {' '.join(columns)}",
@@ -108,7 +109,8 @@ def write_mesh(path: Path, points: np.ndarray) -> None:
     require_open3d()
     import open3d
 
-    centre, size = points.mean(0), np.ptp(points, axis=0).max()
+    centre = points.mean(0)
+    size = np.ptp(points, axis=0).max()
     # The jitter keeps flat regions from giving degenerate tetrahedra.
     unit = (points - centre) / size + np.random.default_rng(0).normal(0, 1e-4, points.shape)
     cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(unit)).voxel_down_sample(MESHED_POINTS**-0.5)

@@ -7,12 +7,12 @@ from partlab import ops
 from partlab.nets import Segmenter
 from partlab.shapes.sampling import choose_rows
 
-LEAST_POINTS = 32
+MIN_POINTS = 32
 SPACING_NEIGHBOURS = 6
 # A stray point's neighbours are this many times farther away than is usual for the cloud.
 STRAY_SPACING = 4.0
 FLOOR_THICKNESS = 0.02
-LEAST_FLOOR_SHARE = 0.04
+MIN_FLOOR_SHARE = 0.04
 
 
 def _core_box(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -27,7 +27,7 @@ def without_strays(points: np.ndarray) -> np.ndarray:
     rows = np.flatnonzero(spacing <= STRAY_SPACING * np.median(spacing))
     low, high, size = _core_box(points[rows])
     rows = rows[((points[rows] >= low - size) & (points[rows] <= high + size)).all(1)]
-    return rows if len(rows) >= LEAST_POINTS else np.arange(len(points))
+    return rows if len(rows) >= MIN_POINTS else np.arange(len(points))
 
 
 def _lowest_slab(points: np.ndarray) -> np.ndarray | None:
@@ -38,11 +38,11 @@ def _lowest_slab(points: np.ndarray) -> np.ndarray | None:
     )
     starts = heights[: len(heights) // 10]
     counts = np.searchsorted(heights, starts + 2 * thickness, "right") - np.arange(len(starts))
-    if counts.max() < LEAST_FLOOR_SHARE * len(points):
+    if counts.max() < MIN_FLOOR_SHARE * len(points):
         return None
     layer = heights[counts.argmax() :][: counts.max()]
     slab = points[:, 1] <= np.median(layer) + 1.5 * thickness
-    return slab if (~slab).sum() >= LEAST_POINTS else None
+    return slab if (~slab).sum() >= MIN_POINTS else None
 
 
 def object_rows(points: np.ndarray, segmenter: Segmenter | None) -> np.ndarray:
@@ -56,12 +56,12 @@ def object_rows(points: np.ndarray, segmenter: Segmenter | None) -> np.ndarray:
     above = np.flatnonzero(~slab)[without_strays(points[~slab])]
     low, high, size = _core_box(points[above])
     near = np.flatnonzero(slab & (np.abs(points - (low + high) / 2) < 1.4 * size).all(1))
-    if len(near) < LEAST_POINTS:
+    if len(near) < MIN_POINTS:
         return without_strays(points)
     # The segmenter knows patches of floor, not acres.
     shown = np.concatenate([near[choose_rows(len(near), min(len(near), len(above)))], above])
     shown = shown[choose_rows(len(shown), segmenter.dims.input_points)]
     cloud = torch.from_numpy(points[shown]).to(next(segmenter.parameters()))
-    clutter = segmenter.look(cloud[None]).labels[0].softmax(-1)[:, -1].cpu().numpy()
+    clutter = segmenter.predict(cloud[None]).labels[0].softmax(-1)[:, -1].cpu().numpy()
     is_floor = slab[shown].any() and clutter[slab[shown]].mean() > 0.5
     return above if is_floor else without_strays(points)

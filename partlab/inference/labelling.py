@@ -43,7 +43,8 @@ def resample(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> t
     if count <= len(points):
         rows = ops.farthest_points(_tensor(points), count)[0].numpy() if count < len(points) else slice(None)
         return points[rows], labels[rows]
-    rng, rows = np.random.default_rng(seed), choose_rows(len(points), count - len(points), seed)
+    rng = np.random.default_rng(seed)
+    rows = choose_rows(len(points), count - len(points), seed)
     corners = _nearest(points, points, PATCH_NEIGHBOURS)[
         rows[:, None], rng.integers(1, PATCH_NEIGHBOURS, (len(rows), 2))
     ]

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from partlab.errors import InputWarning, PartlabError
 from partlab.inference import model_file
-from partlab.inference.cleaning import LEAST_POINTS
+from partlab.inference.cleaning import MIN_POINTS
 from partlab.inference.labelling import part_logits, resample, spread_labels
 from partlab.inference.pipeline import Pipeline
-from partlab.inference.placement import Placement, place, survey
+from partlab.inference.placement import Placement, distinct_sample, place
 from partlab.inference.placement import samples as sample_points
 from partlab.inference.precision import fast_layers
 from partlab.inference.wording import Phrasebook
@@ -24,9 +24,11 @@ from partlab.nets.segmenter import Verdict
 
 # The share of the points from which a part is not just a stump.
 PLAINLY_THERE = 0.1
-MOST_SAMPLES, MOST_NEW_POINTS = 100, 10_000_000
+MAX_SAMPLES = 100
+MAX_NEW_POINTS = 10_000_000
 # Past this many, further points are placed between those that the network draws.
-CLOUDS_AT_ONCE, MOST_DRAWN_POINTS = 32, 2**16
+CLOUDS_AT_ONCE = 32
+MAX_DRAWN_POINTS = 2**16
 # New points as placed, and their labels if the network gives any.
 Grown = tuple[np.ndarray, np.ndarray | None]
 NOTHING: Grown = np.empty((0, 3)), np.empty(0, int)
@@ -72,14 +74,14 @@ class Options:
 
 
 @dataclass
-class Subject:
-    """A cloud that has been placed and segmented. ``doubts`` are reasons not to trust what follows."""
+class PlacedCloud:
+    """A cloud that has been placed and segmented. ``cautions`` are reasons not to trust what follows."""
 
     cloud: np.ndarray
     placement: Placement
     sample_labels: np.ndarray
     labels: np.ndarray
-    doubts: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
 
 
 def _as_cloud(points: ArrayLike) -> np.ndarray:
@@ -99,8 +101,10 @@ class Model:
     """
 
     def __init__(self, pipeline: Pipeline, about: dict[str, Any]) -> None:
-        self.pipeline, self.about = pipeline, about
-        self.category, self.part_names = pipeline.category.name, pipeline.category.part_names
+        self.pipeline = pipeline
+        self.about = about
+        self.category = pipeline.category.name
+        self.part_names = pipeline.category.part_names
         self.completes = isinstance(pipeline.network, CompletionNetwork)
         self.phrasebook = Phrasebook(pipeline.category, about["phrases"]) if self.completes and pipeline.text else None
 
@@ -132,18 +136,18 @@ class Model:
         parts = [replace] if isinstance(replace, str) else replace
         options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame, hedge)
         self.check(options)
-        subject = self._one(points, options)
-        [answers] = self.complete_subjects([subject], options)
-        _warn(subject)
+        placed_cloud = self._one(points, options)
+        [answers] = self.complete_placed([placed_cloud], options)
+        _warn(placed_cloud)
         return answers
 
     def segment(
         self, points: ArrayLike, up: str = "auto", front: str = "auto", dataset_frame: bool = False
     ) -> np.ndarray:
         """(N,) indices into :attr:`part_names`; -1 for floor and stray points."""
-        subject = self._one(points, Options(up=up, front=front, dataset_frame=dataset_frame))
-        _warn(subject)
-        return subject.labels
+        placed_cloud = self._one(points, Options(up=up, front=front, dataset_frame=dataset_frame))
+        _warn(placed_cloud)
+        return placed_cloud.labels
 
     @torch.no_grad()
     def swap_part(
@@ -154,7 +158,8 @@ class Model:
         Returns:
             (2048, 3) points in the frame of ``points``, without the input, and their (2048,) labels.
         """
-        network, index = self.pipeline.network, self.pipeline.category.find_part(part)
+        network = self.pipeline.network
+        index = self.pipeline.category.find_part(part)
         if not isinstance(network, PPCC):
             raise PartlabError("only a PPCC model has part features to swap")
         placements = [self._one(cloud, Options(up=up, front=front)).placement for cloud in (points, donor)]
@@ -181,23 +186,24 @@ class Model:
             raise PartlabError("hedging needs a partflow model, and gives one answer; leave out --hedge (hedge=)")
         for name in options.replace:
             self.pipeline.category.find_part(name)
-        if not 1 <= options.samples <= MOST_SAMPLES:
-            raise PartlabError(f"samples must be between 1 and {MOST_SAMPLES}, not {options.samples}")
-        if options.new_points is not None and not 1 <= options.new_points <= MOST_NEW_POINTS:
-            raise PartlabError(f"the number of new points must be between 1 and {MOST_NEW_POINTS:,}")
+        if not 1 <= options.samples <= MAX_SAMPLES:
+            raise PartlabError(f"samples must be between 1 and {MAX_SAMPLES}, not {options.samples}")
+        if options.new_points is not None and not 1 <= options.new_points <= MAX_NEW_POINTS:
+            raise PartlabError(f"the number of new points must be between 1 and {MAX_NEW_POINTS:,}")
         if options.seed < 0:
             raise PartlabError(f"seed must be 0 or more, not {options.seed}")
 
-    def _one(self, points: ArrayLike, options: Options) -> Subject:
-        [subject] = self.study([_as_cloud(points)], options)
-        if isinstance(subject, PartlabError):
-            raise subject
-        return subject
+    def _one(self, points: ArrayLike, options: Options) -> PlacedCloud:
+        [placed_cloud] = self.prepare([_as_cloud(points)], options)
+        if isinstance(placed_cloud, PartlabError):
+            raise placed_cloud
+        return placed_cloud
 
     @torch.no_grad()
-    def study(self, clouds: Sequence[np.ndarray], options: Options) -> list[Subject | PartlabError]:
+    def prepare(self, clouds: Sequence[np.ndarray], options: Options) -> list[PlacedCloud | PartlabError]:
         """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
-        up, front = options.up, options.front
+        up = options.up
+        front = options.front
         if self.pipeline.segmenter is None:
             raise PartlabError("this model has no segmenter; give the run of a segmentation or completion stage")
         if self.pipeline.frame == "dataset" and self.completes:
@@ -206,56 +212,61 @@ class Model:
                     "this model was trained with --data.frame dataset and needs its input centred and scaled like the "
                     "complete shape; if it is, pass --dataset-frame (dataset_frame=True), else train a default model"
                 )
-            up, front = ("y" if up == "auto" else up), ("+z" if front == "auto" else front)
-        results: dict[int, Subject | PartlabError] = {}
-        surveys = {}
+            up = "y" if up == "auto" else up
+            front = "+z" if front == "auto" else front
+        results: dict[int, PlacedCloud | PartlabError] = {}
+        distinct = {}
         for index, cloud in enumerate(clouds):
             try:
-                surveys[index] = survey(cloud, options.seed)
+                distinct[index] = distinct_sample(cloud, options.seed)
             except PartlabError as error:
                 results[index] = error
-        placements = place(self.pipeline, list(surveys.values()), up, front, judge=True) if surveys else []
-        for index, placement in zip(surveys, placements, strict=True):
-            results[index] = self._subject(clouds[index], placement)
+        placements = place(self.pipeline, list(distinct.values()), up, front, with_verdict=True) if distinct else []
+        for index, placement in zip(distinct, placements, strict=True):
+            results[index] = self._segment_placed(clouds[index], placement)
         return [results[index] for index in range(len(clouds))]
 
-    def _subject(self, cloud: np.ndarray, placement: Placement) -> Subject | PartlabError:
+    def _segment_placed(self, cloud: np.ndarray, placement: Placement) -> PlacedCloud | PartlabError:
         assert placement.verdict is not None
-        doubt = {
+        caution = {
             Verdict.TIPPED: f"it does not seem upright with {placement.up} up; check the up axis, or level it",
             Verdict.FOREIGN: f"it does not look like one {self.category}: another object, a fragment, a whole room? "
             "Crop it to the object, or use a model of its category",
         }.get(Verdict(int(placement.verdict.argmax())))
         if not placement.up_is_sure:
-            also = f" Also, {doubt}" if doubt else ""
+            also = f" Also, {caution}" if caution else ""
             return PartlabError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{also}")
         labels = part_logits(self.pipeline, placement.points).argmax(1)
-        return Subject(cloud, placement, labels, spread_labels(placement, labels, cloud), [doubt] if doubt else [])
+        return PlacedCloud(
+            cloud, placement, labels, spread_labels(placement, labels, cloud), [caution] if caution else []
+        )
 
-    def _plan(self, subject: Subject, options: Options) -> tuple[Placement, list[int], Sequence[str | None]]:
+    def _plan(self, placed_cloud: PlacedCloud, options: Options) -> tuple[Placement, list[int], Sequence[str | None]]:
         """What the network is shown, the parts that it grows, and one prompt per sample; none if nothing is lacking."""
         replaced = [self.pipeline.category.find_part(name) for name in options.replace]
-        remaining = subject.placement.points[~np.isin(subject.sample_labels, replaced)]
-        if len(remaining) < LEAST_POINTS:
-            subject.doubts.append("nothing would be left without the replaced parts, so no points were added")
-            return subject.placement, [], []
-        placement = replace(subject.placement, points=remaining)
+        remaining = placed_cloud.placement.points[~np.isin(placed_cloud.sample_labels, replaced)]
+        if len(remaining) < MIN_POINTS:
+            placed_cloud.cautions.append("nothing would be left without the replaced parts, so no points were added")
+            return placed_cloud.placement, [], []
+        placement = replace(placed_cloud.placement, points=remaining)
         if self.phrasebook is None:
             return placement, list(range(len(self.part_names))), [None] * options.samples
-        shares = np.bincount(subject.sample_labels, minlength=len(self.part_names)) / len(subject.sample_labels)
+        shares = np.bincount(placed_cloud.sample_labels, minlength=len(self.part_names)) / len(
+            placed_cloud.sample_labels
+        )
         if isinstance(lexicon := self.pipeline.text, Lexicon):
             text, parts = self.phrasebook.as_typed(options.prompt, shares.tolist(), replaced)
             if guesses := [f"{word!r} as {known!r}" for word, known in lexicon.guesses(text).items()]:
-                subject.doubts.append(
+                placed_cloud.cautions.append(
                     f"the model read {', '.join(guesses)}; `partlab info` lists the words that it knows"
                 )
         else:
             text, parts = self.phrasebook.request(options.prompt, shares.tolist(), replaced)
             if not parts:
-                subject.doubts.append(NOTHING_MISSING)
+                placed_cloud.cautions.append(NOTHING_MISSING)
                 return placement, [], []
         if present := [self.part_names[p] for p in parts if p not in replaced and shares[p] > PLAINLY_THERE]:
-            subject.doubts.append(
+            placed_cloud.cautions.append(
                 f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
             )
         if self.pipeline.completer.varies:
@@ -264,11 +275,12 @@ class Model:
 
     def _grow(self, requests: Sequence[tuple[Placement, str | None, int]], options: Options) -> Iterator[Grown]:
         """New points for each placed cloud, prompt and sample number."""
-        count = min(options.new_points or Observation.count, MOST_DRAWN_POINTS)
+        count = min(options.new_points or Observation.count, MAX_DRAWN_POINTS)
         for start in range(0, len(requests), CLOUDS_AT_ONCE):
             batch = requests[start : start + CLOUDS_AT_ONCE]
             clouds = [sample_points(self.pipeline, [p], seed=options.seed + sample) for p, _, sample in batch]
-            prompts, samples = [prompt or "" for _, prompt, _ in batch], [sample for *_, sample in batch]
+            prompts = [prompt or "" for _, prompt, _ in batch]
+            samples = [sample for *_, sample in batch]
             seeds = [options.seed] * len(batch)
             with fast_layers(self.pipeline.device, self.about.get("size")):
                 prediction = self.pipeline(torch.cat(clouds), prompts, samples, seeds, count, options.hedge)
@@ -279,26 +291,26 @@ class Model:
                     yield points, None if prediction.labels is None else prediction.labels[row].cpu().numpy()
 
     @torch.no_grad()
-    def complete_subjects(self, subjects: Sequence[Subject], options: Options) -> list[list[Completion]]:
-        plans = [self._plan(subject, options) for subject in subjects]
+    def complete_placed(self, placed_clouds: Sequence[PlacedCloud], options: Options) -> list[list[Completion]]:
+        plans = [self._plan(placed_cloud, options) for placed_cloud in placed_clouds]
         grown = self._grow([(plan[0], prompt, k) for plan in plans for k, prompt in enumerate(plan[2])], options)
         completed = []
-        for subject, (placement, parts, prompts) in zip(subjects, plans, strict=True):
+        for placed_cloud, (placement, parts, prompts) in zip(placed_clouds, plans, strict=True):
             answers = [
-                self._join(subject, placement, parts, prompt or None, next(grown), options) for prompt in prompts
+                self._join(placed_cloud, placement, parts, prompt or None, next(grown), options) for prompt in prompts
             ]
             if not answers:
                 answers = [
-                    self._join(subject, placement, parts, None, NOTHING, replace(options, replace=()))
+                    self._join(placed_cloud, placement, parts, None, NOTHING, replace(options, replace=()))
                 ] * options.samples
             elif not answers[0].generated.any():
-                subject.doubts.append(NOTHING_MISSING)
+                placed_cloud.cautions.append(NOTHING_MISSING)
             completed.append(answers)
         return completed
 
     def _join(
         self,
-        subject: Subject,
+        placed_cloud: PlacedCloud,
         placement: Placement,
         parts: list[int],
         prompt: str | None,
@@ -314,17 +326,17 @@ class Model:
             labels = np.array(parts)[logits[:, parts].argmax(1)]
         if options.new_points is not None and len(new):
             new, labels = resample(new, labels, options.new_points, options.seed)
-        kept = ~np.isin(subject.labels, [self.pipeline.category.find_part(name) for name in options.replace])
-        given = subject.cloud if kept.all() else subject.cloud[kept]
+        kept = ~np.isin(placed_cloud.labels, [self.pipeline.category.find_part(name) for name in options.replace])
+        given = placed_cloud.cloud if kept.all() else placed_cloud.cloud[kept]
         points = np.concatenate([given, placement.leave(new)])
         generated = np.arange(len(points)) >= len(given)
-        labels = np.concatenate([subject.labels[kept], labels], dtype=np.int32)
+        labels = np.concatenate([placed_cloud.labels[kept], labels], dtype=np.int32)
         return Completion(points, generated, labels, kept, prompt, placement.up, placement.rotation[2])
 
 
-def _warn(subject: Subject) -> None:
-    for doubt in subject.doubts:
-        warnings.warn(doubt, InputWarning, stacklevel=3)
+def _warn(placed_cloud: PlacedCloud) -> None:
+    for caution in placed_cloud.cautions:
+        warnings.warn(caution, InputWarning, stacklevel=3)
 
 
 def load(model: str | Path, device: str = "cpu") -> Model:

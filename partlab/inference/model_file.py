@@ -10,11 +10,12 @@ from safetensors.torch import save as serialise
 
 from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write
+from partlab.inference.migrations import migrate_weights
 from partlab.inference.pipeline import Pipeline
 
 FILE_NAME = "model.safetensors"
-FORMAT = 1
-MOST_SAMPLE_POINTS = 2**16
+FORMAT = 2
+MAX_SAMPLE_POINTS = 2**16
 
 
 def save(pipeline: Pipeline, about: dict[str, Any], path: Path) -> None:
@@ -46,9 +47,11 @@ def read(model: str | Path) -> tuple[Pipeline, dict[str, Any]]:
             record = json.loads(file.metadata()["partlab"])
             weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         check_format(path, record["format"], FORMAT)
-        pipeline, about = Pipeline.build(record["blueprint"], weights), dict(record["about"])
+        weights = migrate_weights(weights, record["format"])
+        pipeline = Pipeline.build(record["blueprint"], weights)
+        about = dict(record["about"])
         sound = all(value.dtype == torch.float32 and value.sum().isfinite() for value in weights.values())
-        if not sound or not 0 < pipeline.sample_points <= MOST_SAMPLE_POINTS:
+        if not sound or not 0 < pipeline.sample_points <= MAX_SAMPLE_POINTS:
             raise ValueError("its values are out of range")
     except Exception as error:
         if isinstance(error, PartlabError) and str(path) in str(error):

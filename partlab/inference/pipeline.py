@@ -12,7 +12,7 @@ from partlab.nets import CompletionNetwork, Network, Observation, Prediction, Se
 from partlab.nets.segmenter import confident_labels
 from partlab.shapes.categories import Category
 from partlab.shapes.frames import Frame
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
 FrameName = Literal["input", "dataset"]
 _ROLES = ("network", "text", "segmenter")
@@ -28,14 +28,12 @@ class Pipeline(nn.Module):
     """
 
     def __init__(
-        self,
-        category: Category,
-        frame: FrameName = "input",
-        sample_points: int = 2048,
-        dropped_share: float = 0.0,
+        self, category: Category, frame: FrameName = "input", sample_points: int = 2048, dropped_share: float = 0.0
     ) -> None:
         super().__init__()
-        self.category, self.frame, self.sample_points = category, frame, sample_points
+        self.category = category
+        self.frame = frame
+        self.sample_points = sample_points
         self.dropped_share = dropped_share
         self.network: Network | None = None
         self.text: TextEncoder | None = None
@@ -85,10 +83,11 @@ class Pipeline(nn.Module):
         self, points: Tensor, tokens: Tensor | None = None, labels: Tensor | None = None
     ) -> tuple[Observation, Frame]:
         """What the network sees of shuffled, posed (B, N, 3) clouds, and the frame that it sees them in."""
-        frame, count = self.frame_of(points), self.completer.dims.input_points
-        seen = Observation(frame.enter(thin(points, count)))
+        frame = self.frame_of(points)
+        count = self.completer.dims.input_points
+        seen = Observation(frame.enter(subsample(points, count)))
         if self.completer.reads_parts:
-            seen.labels = self.decompose(seen.points) if labels is None else thin(labels, count)
+            seen.labels = self.decompose(seen.points) if labels is None else subsample(labels, count)
         if self.text is not None and tokens is not None:
             seen.words, seen.word_mask = self.text(tokens.to(points.device))
         return seen, frame
@@ -106,6 +105,8 @@ class Pipeline(nn.Module):
         tokens = None if self.text is None else self.text.tokenise(prompts or [""] * len(points))
         seen, frame = self.observe(points, tokens)
         seen.answers = torch.tensor(answers or [0] * len(points), device=points.device)
-        seen.seeds, seen.count, seen.hedge = list(seeds or [0] * len(points)), count, hedge
+        seen.seeds = list(seeds or [0] * len(points))
+        seen.count = count
+        seen.hedge = hedge
         prediction = self.completer(seen)
         return replace(prediction, points=frame.leave(prediction.points), coarser=[], parts=None)

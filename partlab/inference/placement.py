@@ -8,17 +8,18 @@ import torch
 from torch import Tensor
 
 from partlab.errors import PartlabError
-from partlab.inference.cleaning import LEAST_POINTS, object_rows
+from partlab.inference.cleaning import MIN_POINTS, object_rows
 from partlab.inference.pipeline import Pipeline
 from partlab.nets.segmenter import Verdict
 from partlab.shapes.frames import axis_vector, orientation
 from partlab.shapes.sampling import choose_rows
 
-SURVEYED_POINTS = 16384
+PLACED_POINTS = 16384
 # The better of y and z must look this many times as upright as the other.
 UP_ODDS = 2.0
 # A floor seen from the wrong side is a wall, which the segmenter cannot judge; so finding one counts as evidence.
-FLOOR_SHARE, FLOOR_ODDS = 0.1, 10.0
+MIN_CLUTTER_SHARE = 0.1
+FLOOR_ODDS = 10.0
 
 
 @dataclass
@@ -54,17 +55,17 @@ class Placement:
     @property
     def upright(self) -> float:
         """How strongly the cloud speaks for this up axis."""
-        on_floor = len(self.clutter) > FLOOR_SHARE * len(self.points)
+        on_floor = len(self.clutter) > MIN_CLUTTER_SHARE * len(self.points)
         return (1.0 if self.verdict is None else float(self.verdict[Verdict.UPRIGHT])) * FLOOR_ODDS**on_floor
 
 
-def survey(cloud: np.ndarray, seed: int = 0) -> np.ndarray:
+def distinct_sample(cloud: np.ndarray, seed: int = 0) -> np.ndarray:
     """A sample of a cloud's distinct points, large enough to stand for it."""
-    points = np.asarray(cloud[choose_rows(len(cloud), min(len(cloud), SURVEYED_POINTS), seed)], np.float64)
+    points = np.asarray(cloud[choose_rows(len(cloud), min(len(cloud), PLACED_POINTS), seed)], np.float64)
     rows = np.ascontiguousarray(points).view([("", "V24")])[:, 0]
     points = points[np.sort(np.unique(rows, return_index=True)[1])]
-    if len(points) < LEAST_POINTS:
-        raise PartlabError(f"only {len(points)} distinct points; at least {LEAST_POINTS} are needed")
+    if len(points) < MIN_POINTS:
+        raise PartlabError(f"only {len(points)} distinct points; at least {MIN_POINTS} are needed")
     return points
 
 
@@ -84,7 +85,8 @@ def _stand(pipeline: Pipeline, points: np.ndarray, up: str, front: str | None) -
     placement = Placement(origin, size, rotation, up, points, points)
     placed = placement.enter(points)
     rows = object_rows(placed, pipeline.segmenter)
-    placement.points, placement.clutter = placed[rows], np.delete(placed, rows, 0)
+    placement.points = placed[rows]
+    placement.clutter = np.delete(placed, rows, 0)
     return placement
 
 
@@ -94,29 +96,31 @@ def _face_front(pipeline: Pipeline, placements: list[Placement], turn: bool) -> 
     for placement, heading, verdict in zip(placements, headings.tolist(), verdicts.cpu().numpy(), strict=True):
         placement.verdict = verdict
         if turn:
-            sin, cos = np.sin(heading), np.cos(heading)
+            sin = np.sin(heading)
+            cos = np.cos(heading)
             unturn = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
-            placement.rotation, placement.points = unturn @ placement.rotation, placement.points @ unturn.T
+            placement.rotation = unturn @ placement.rotation
+            placement.points = placement.points @ unturn.T
             placement.clutter = placement.clutter @ unturn.T
 
 
 @torch.no_grad()
 def place(
     pipeline: Pipeline,
-    surveys: Sequence[np.ndarray],
+    distinct: Sequence[np.ndarray],
     up: str = "auto",
     front: str = "auto",
-    judge: bool = False,
+    with_verdict: bool = False,
 ) -> list[Placement]:
-    """Clean and pose surveyed clouds. ``judge`` asks for a verdict even where the pose is given."""
+    """Clean and pose sampled clouds. ``with_verdict`` asks for a verdict even where the pose is given."""
     facing = None if front.lower() == "auto" else front
     ups = [up]
     if up.lower() == "auto":
         ups = [axis for axis in "yz" if facing is None or not axis_vector(facing, "front") @ axis_vector(axis, "up")]
     if pipeline.segmenter is None and (len(ups) > 1 or facing is None):
         raise PartlabError("this model carries no segmenter to find the pose; give both up and front")
-    options = [_stand(pipeline, points, axis, facing) for points in surveys for axis in ups]
-    if pipeline.segmenter is not None and (judge or len(ups) > 1 or facing is None):
+    options = [_stand(pipeline, points, axis, facing) for points in distinct for axis in ups]
+    if pipeline.segmenter is not None and (with_verdict or len(ups) > 1 or facing is None):
         _face_front(pipeline, options, turn=facing is None)
     chosen = []
     for start in range(0, len(options), len(ups)):

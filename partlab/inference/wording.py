@@ -9,7 +9,7 @@ from partlab.shapes.categories import Category
 from partlab.shapes.prompts import clauses, is_caption, named_parts, phrase, words_about
 from partlab.shapes.vocabulary import STYLE_SYNONYMS, SYNONYMS
 
-MOST_CHARACTERS = 2000
+MAX_CHARACTERS = 2000
 PRESENT_SHARE = 0.015
 # A part that fewer training shapes have, such as a chair's armrests, is added only on request.
 USUAL_SHARE = 0.8
@@ -19,7 +19,8 @@ class Phrasebook:
     """The parts and phrases that a model learned. ``known`` is what its file records for each part."""
 
     def __init__(self, category: Category, known: dict[str, dict[str, Any]]) -> None:
-        self.category, self.known = category, [known[part.name] for part in category.parts]
+        self.category = category
+        self.known = [known[part.name] for part in category.parts]
 
     def phrases(self, part: int) -> list[str]:
         known = self.known[part]
@@ -28,10 +29,8 @@ class Phrasebook:
 
     def check(self, prompt: str, denials: bool) -> None:
         """With ``denials``, a prompt such as "no arms" is enough."""
-        if len(prompt) > MOST_CHARACTERS:
-            raise PartlabError(
-                f"the prompt has {len(prompt)} characters and the limit is {MOST_CHARACTERS}; shorten it"
-            )
+        if len(prompt) > MAX_CHARACTERS:
+            raise PartlabError(f"the prompt has {len(prompt)} characters and the limit is {MAX_CHARACTERS}; shorten it")
         if not self.named(prompt) and not (denials and clauses(self.category, prompt)):
             examples = [text for part in range(len(self.known)) for text in self.phrases(part)[-2:]]
             raise PartlabError(
@@ -62,7 +61,8 @@ class Phrasebook:
         """
         lacking = [part for part, share in enumerate(shares) if share < PRESENT_SHARE]
         if prompt is None:
-            parts, texts = [part for part in lacking if self.known[part]["share"] >= USUAL_SHARE], []
+            parts = [part for part in lacking if self.known[part]["share"] >= USUAL_SHARE]
+            texts = []
         else:
             # A caption also names parts that are there. If all seem to be, it means the one with the least.
             named = self.named(prompt)
@@ -90,7 +90,8 @@ class Phrasebook:
 
     def variations(self, text: str, parts: Sequence[int], count: int, seed: int) -> list[str]:
         """``text``, then versions that add a word on something that it leaves open."""
-        typed, random = set(text.lower().replace(",", " ").split()), Random(seed)
+        typed = set(text.lower().replace(",", " ").split())
+        random = Random(seed)
         pairs = self.known[parts[0]]["pairs"]
         words = [word for pair in pairs if not any(typed & set(SYNONYMS[w]) for w in pair) for word in pair]
         random.shuffle(words)

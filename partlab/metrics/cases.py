@@ -29,7 +29,8 @@ class CaseScores(Metric):
 
     def compute(self) -> dict[str, Tensor]:
         """Each score's column, with one row per case in order, and the cases' numbers under ``number``."""
-        numbers, rows = dim_zero_cat(self.numbers).cpu(), dim_zero_cat(self.rows).cpu()
+        numbers = dim_zero_cat(self.numbers).cpu()
+        rows = dim_zero_cat(self.rows).cpu()
         distinct, inverse = numbers.unique(return_inverse=True)
         table = rows.new_empty(len(distinct), rows.shape[1]).index_copy_(0, inverse, rows)
         return {"number": distinct, **dict(zip(self.names, table.double().T, strict=True))}

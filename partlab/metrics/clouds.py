@@ -16,7 +16,8 @@ class _CloudMetric(MeanMetric):
 
     def __init__(self, name: str, *thresholds: float) -> None:
         super().__init__(nan_strategy="error")
-        self.name, self.thresholds = name, thresholds
+        self.name = name
+        self.thresholds = thresholds
 
     def update(self, prediction: Tensor, truth: Tensor) -> None:  # type: ignore[override]
         super().update(cloud_scores(prediction, truth, self.thresholds)[self.name])

@@ -49,10 +49,7 @@ def obedience(
         )
         above = (values.cpu() - thresholds.median[part]).unflatten(0, (len(rows), -1))[..., attributes]
         shuffles = [Random(seeds[row]).sample(range(len(prompts)), len(prompts)) for row in rows.tolist()]
-        for table, answers in (
-            (obeyed, above),
-            (control, above.take_along_dim(torch.tensor(shuffles)[..., None], 1)),
-        ):
+        for table, answers in ((obeyed, above), (control, above.take_along_dim(torch.tensor(shuffles)[..., None], 1))):
             low, high = (answers[:, side::2].diagonal(dim1=1, dim2=2) for side in (0, 1))
             table[torch.tensor(columns)[:, None], rows.cpu()] = ((low < 0) & (high > 0)).float().T
     return dict(zip(names, obeyed, strict=True)), dict(zip(names, control, strict=True))

@@ -1,10 +1,10 @@
 """Plain torch networks. Each knows its own smoke, small and paper sizes."""
 
 from partlab.nets.base import CompletionNetwork, Network, Observation, Prediction
-from partlab.nets.dual_encoder import PartEmbedder
 from partlab.nets.global_decoders import PCN, FoldingNet, Retrieval, TopNet
 from partlab.nets.lexicon import Lexicon
 from partlab.nets.local_decoders import PMPNet, SnowflakeNet
+from partlab.nets.part_embedder import PartEmbedder
 from partlab.nets.partflow import PartFlow
 from partlab.nets.pointr import P2M2Net, PoinTr
 from partlab.nets.ppcc import PPCC

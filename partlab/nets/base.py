@@ -12,9 +12,9 @@ from partlab.errors import PartlabError
 
 Size = Literal["smoke", "small", "paper"]
 SizeTable = dict[str, tuple[int, int, int]]
-MOST_LAYERS = 64
-MOST_UNITS = 2**18
-LEAST_OUTPUT = 128
+MAX_LAYERS = 64
+MAX_UNITS = 2**18
+MIN_OUTPUT = 128
 
 
 class Network(nn.Module):
@@ -28,7 +28,7 @@ class Network(nn.Module):
         for name, value in (dims or {}).items():
             if name not in chosen:
                 raise PartlabError(f"{type(self).__name__} has no dimension {name!r}; it has {', '.join(chosen)}")
-            most = MOST_LAYERS if name.endswith("layers") else MOST_UNITS
+            most = MAX_LAYERS if name.endswith("layers") else MAX_UNITS
             if not 0 <= value <= most:
                 raise PartlabError(f"dims.{name} must be between 0 and {most}, not {value}")
             chosen[name] = value
@@ -79,7 +79,7 @@ class PartPrediction:
     features: Tensor
     existence: Tensor
     share: Tensor
-    glimpsed: Tensor
+    visible: Tensor
 
 
 @dataclass
@@ -111,7 +111,7 @@ class CompletionNetwork(Network):
 
 
 def check_multiple(output_points: int, factor: int) -> None:
-    if output_points % factor or not LEAST_OUTPUT <= output_points <= MOST_UNITS:
+    if output_points % factor or not MIN_OUTPUT <= output_points <= MAX_UNITS:
         raise PartlabError(
-            f"output_points must be a multiple of {factor} from {LEAST_OUTPUT} to {MOST_UNITS}, not {output_points}"
+            f"output_points must be a multiple of {factor} from {MIN_OUTPUT} to {MAX_UNITS}, not {output_points}"
         )

@@ -10,18 +10,21 @@ from torch.nn import functional
 from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, check_multiple
 from partlab.nets.layers import ExactLinear, Folding, Joined, PointNet, mlp, square_grid
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
 _SIZES: SizeTable = {"input_points": (128, 384, 2048), "encoder_width": (8, 24, 128), "code": (32, 192, 1024)}
-PATCH_SIDE, PATCH_SCALE = 4, 0.2
+GRID_SIDE = 4
+GRID_SCALE = 0.2
 LATENT_NOISE = 0.2
-NODE_WIDTH, WIDE_LEVELS = 8, 3
+NODE_WIDTH = 8
+WIDE_LEVELS = 3
 
 
 class _Coded(CompletionNetwork):
     def __init__(self, size: Size, output_points: int, dims: dict[str, int] | None) -> None:
         super().__init__(size, dims, output_points=output_points)
-        width, self.output_points = self.dims.encoder_width, output_points
+        width = self.dims.encoder_width
+        self.output_points = output_points
         self.encoder = PointNet((width, 2 * width), (4 * width, self.dims.code))
         self.norm = nn.LayerNorm(self.dims.code)
 
@@ -48,16 +51,18 @@ class PCN(_Coded):
 
     def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
         super().__init__(size, output_points, dims)
-        check_multiple(output_points, PATCH_SIDE**2)
-        code, width = self.dims.code, self.dims.fold_width
-        self.coarse = _cloud_head(code, code, output_points // PATCH_SIDE**2)
-        self.centre, self.fold = Joined(3, code, width), Joined(2, width, width, width, 3)
+        check_multiple(output_points, GRID_SIDE**2)
+        code = self.dims.code
+        width = self.dims.fold_width
+        self.coarse = _cloud_head(code, code, output_points // GRID_SIDE**2)
+        self.centre = Joined(3, code, width)
+        self.fold = Joined(2, width, width, width, 3)
 
     def forward(self, seen: Observation) -> Prediction:
         code = self.encode(seen)
         coarse = self.coarse(code)
-        offsets = self.fold(square_grid(PATCH_SIDE, 1, code.device), self.centre(4 * coarse, code)).float()
-        return Prediction((coarse[:, :, None] + PATCH_SCALE * offsets).flatten(1, 2), [coarse])
+        offsets = self.fold(square_grid(GRID_SIDE, 1, code.device), self.centre(4 * coarse, code)).float()
+        return Prediction((coarse[:, :, None] + GRID_SCALE * offsets).flatten(1, 2), [coarse])
 
 
 class FoldingNet(_Coded):
@@ -77,7 +82,7 @@ class FoldingNet(_Coded):
         self.folding = Folding(self.dims.code, ceil(sqrt(output_points)), self.dims.fold_width, self.dims.fold_width)
 
     def forward(self, seen: Observation) -> Prediction:
-        return Prediction(thin(self.folding(self.encode(seen)), self.output_points))
+        return Prediction(subsample(self.folding(self.encode(seen)), self.output_points))
 
 
 class TopNet(_Coded):
@@ -96,7 +101,8 @@ class TopNet(_Coded):
         check_multiple(output_points, 2 * 4**WIDE_LEVELS)
         if output_points.bit_count() != 1:
             raise PartlabError(f"output_points must be a power of two, not {output_points}")
-        code, width = self.dims.code, self.dims.tree_width
+        code = self.dims.code
+        width = self.dims.tree_width
         branches = [2] * (output_points.bit_length() - 2 - 2 * WIDE_LEVELS) + [4] * WIDE_LEVELS
         outputs = [NODE_WIDTH * children for children in branches[:-1]] + [3 * branches[-1]]
         self.root = mlp(code, code // 4, code // 16, 2 * NODE_WIDTH)
@@ -129,8 +135,10 @@ class Retrieval(_Coded):
     def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
         super().__init__(size, output_points, dims)
         check_multiple(output_points, 4)
-        code, latent = self.dims.code, self.dims.latent
-        self.squeeze, self.decoder = mlp(code, code, latent), ExactLinear(latent, 3 * output_points // 4)
+        code = self.dims.code
+        latent = self.dims.latent
+        self.squeeze = mlp(code, code, latent)
+        self.decoder = ExactLinear(latent, 3 * output_points // 4)
         self.codes = nn.Buffer(torch.zeros(self.dims.bank, latent))
         self.clouds = nn.Buffer(torch.zeros(self.dims.bank, output_points, 3))
 
@@ -139,9 +147,10 @@ class Retrieval(_Coded):
 
     def remember(self, start: int, seen: Observation, truth: Tensor) -> None:
         """Keep training inputs and their answers in the bank, from row ``start`` on."""
-        rows, room = slice(start, start + len(truth)), len(self.codes) - start
+        rows = slice(start, start + len(truth))
+        room = len(self.codes) - start
         self.codes[rows] = self.encode(seen)[:room]
-        self.clouds[rows] = thin(truth, self.output_points)[:room]
+        self.clouds[rows] = subsample(truth, self.output_points)[:room]
 
     def forward(self, seen: Observation) -> Prediction:
         code = self.encode(seen)

@@ -34,7 +34,8 @@ class Joined(nn.Module):
 
     def __init__(self, local: int, shared: int, *widths: int) -> None:
         super().__init__()
-        self.local, self.shared = nn.Linear(local, widths[0], bias=False), nn.Linear(shared, widths[0])
+        self.local = nn.Linear(local, widths[0], bias=False)
+        self.shared = nn.Linear(shared, widths[0])
         self.rest = mlp(*widths)
 
     def forward(self, local: Tensor, shared: Tensor) -> Tensor:
@@ -48,7 +49,8 @@ class PointNet(nn.Module):
 
     def __init__(self, first: tuple[int, ...], second: tuple[int, ...]) -> None:
         super().__init__()
-        self.first, self.second = mlp(3, *first), Joined(first[-1], first[-1], *second)
+        self.first = mlp(3, *first)
+        self.second = Joined(first[-1], first[-1], *second)
 
     def forward(self, points: Tensor) -> Tensor:
         features = self.first(points)
@@ -65,7 +67,8 @@ class EdgeConv(nn.Module):
         super().__init__()
         # On raw coordinates the differences are small: they need float32, and a gain to count at all.
         linear, self.gain = (ExactLinear, 6.0) if before == 3 else (nn.Linear, 1.0)
-        self.edge, self.centre = linear(before, after, bias=False), linear(before, after)
+        self.edge = linear(before, after, bias=False)
+        self.centre = linear(before, after)
         self.norm = nn.LayerNorm(after)
 
     def forward(self, centres: Tensor, features: Tensor, neighbours: Tensor) -> Tensor:
@@ -95,10 +98,8 @@ class Attention(nn.Module):
     def __init__(self, width: int, heads: int, geometric: bool = False) -> None:
         super().__init__()
         self.heads = heads
-        self.query, self.key_value = (
-            nn.Linear(width, width, bias=False),
-            nn.Linear(width, 2 * width, bias=False),
-        )
+        self.query = nn.Linear(width, width, bias=False)
+        self.key_value = nn.Linear(width, 2 * width, bias=False)
         self.out = nn.Linear(width, width)
         self.nearby = EdgeConv(width, width) if geometric else None
         self.merge = nn.Linear(2 * width, width) if geometric else None
@@ -117,10 +118,12 @@ class Block(nn.Module):
 
     def __init__(self, width: int, heads: int, hidden: int, cross: bool = False, geometric: bool = False) -> None:
         super().__init__()
-        self.own_norm, self.own = nn.LayerNorm(width), Attention(width, heads, geometric)
+        self.self_norm = nn.LayerNorm(width)
+        self.self_attention = Attention(width, heads, geometric)
         self.cross = Attention(width, heads, geometric) if cross else None
         if cross:
-            self.cross_norm, self.memory_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+            self.cross_norm = nn.LayerNorm(width)
+            self.memory_norm = nn.LayerNorm(width)
         self.feed = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
 
     def forward(
@@ -131,10 +134,11 @@ class Block(nn.Module):
         memory_neighbours: Tensor | None = None,
         memory_mask: Tensor | None = None,
     ) -> Tensor:
-        normed = self.own_norm(tokens)
-        tokens = tokens + self.own(normed, normed, neighbours)
+        normed = self.self_norm(tokens)
+        tokens = tokens + self.self_attention(normed, normed, neighbours)
         if self.cross is not None:
-            normed, memory = self.cross_norm(tokens), self.memory_norm(memory)
+            normed = self.cross_norm(tokens)
+            memory = self.memory_norm(memory)
             tokens = tokens + self.cross(normed, memory, memory_neighbours, memory_mask)
         return tokens + self.feed(tokens)
 
@@ -151,7 +155,8 @@ class Folding(nn.Module):
     def __init__(self, width: int, side: int, *hidden: int) -> None:
         super().__init__()
         self.side = side
-        self.first, self.second = Joined(2, width, *hidden, 3), Joined(3, width, *hidden, 3)
+        self.first = Joined(2, width, *hidden, 3)
+        self.second = Joined(3, width, *hidden, 3)
 
     def forward(self, features: Tensor) -> Tensor:
         grid = square_grid(self.side, 1, features.device)

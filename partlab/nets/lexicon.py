@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from partlab.errors import PartlabError
-from partlab.nets.base import MOST_UNITS, Size
+from partlab.nets.base import MAX_UNITS, Size
 from partlab.nets.text import TextEncoder, pool_words
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import Category
@@ -22,7 +22,10 @@ from partlab.shapes.vocabulary import SYNONYMS, UNSHAPING
 
 # The slot that holds 1 for a part that is asked for, and -1 for one that is denied.
 ASKED = 0
-LEAST_LIKENESS, LEAST_GROUP, RIDGE, MOST_OWN_WORDS = 0.35, 3, 0.7, 4000
+MIN_LIKENESS = 0.35
+MIN_GROUP = 3
+RIDGE = 0.7
+MAX_OWN_WORDS = 4000
 _ENDING = re.compile(r"(ened|est|er|ed|ing|ish|ly)$")
 
 
@@ -46,9 +49,11 @@ class Lexicon(TextEncoder):
     ) -> None:
         super().__init__(tokenizer, size, dims)
         self.arguments |= {"category": category, "slots": slots, "width": width}
-        self.category, self.slots, self.width = Category.restore(category), slots, width
+        self.category = Category.restore(category)
+        self.slots = slots
+        self.width = width
         filled = (slot for table in slots for own in table.values() for slot in own)
-        if len(slots) != len(self.category.parts) or not max(filled, default=ASKED) < width <= MOST_UNITS:
+        if len(slots) != len(self.category.parts) or not max(filled, default=ASKED) < width <= MAX_UNITS:
             raise PartlabError(f"the lexicon's words do not fit {width} slots for each part")
         self.slots_of = lru_cache(maxsize=2**14)(self._slots_of)
         self._meanings: dict[int, Tensor] = {}
@@ -85,7 +90,7 @@ class Lexicon(TextEncoder):
             # A word in several groups also needs a slot of its own, to say which of them it means.
             for word, filled in table.items():
                 filled += [slot(word)] * (len(filled) > 1)
-            for word in list(dict.fromkeys(split_words(" ".join(own[index] if own else ()))))[:MOST_OWN_WORDS]:
+            for word in list(dict.fromkeys(split_words(" ".join(own[index] if own else ()))))[:MAX_OWN_WORDS]:
                 table[word] = table.get(word) or [slot(word)]
         lexicon = cls(encoder.arguments["tokenizer"], asdict(category), slots, width, dims=encoder.arguments["dims"])
         lexicon.load_state_dict(encoder.state_dict())
@@ -106,14 +111,17 @@ class Lexicon(TextEncoder):
             return table[kin[0]]
         if part not in self._meanings:
             self._meanings[part] = self._meaning(list(table))
-        known, meaning, filled = self._meanings[part], self._meaning([word]), list(table.values())
+        known = self._meanings[part]
+        meaning = self._meaning([word])
+        filled = list(table.values())
         likeness, nearest = (known @ meaning[0]).max(0)
-        groups = [slot for slot, words in Counter(chain(*filled)).items() if words >= LEAST_GROUP]
-        if likeness < LEAST_LIKENESS or not set(filled[nearest]) & set(groups):
-            return filled[nearest] if likeness >= LEAST_LIKENESS else []
+        groups = [slot for slot, words in Counter(chain(*filled)).items() if words >= MIN_GROUP]
+        if likeness < MIN_LIKENESS or not set(filled[nearest]) & set(groups):
+            return filled[nearest] if likeness >= MIN_LIKENESS else []
         # The nearest word is often an opposite. A ridge regression over the groups of synonyms tells those apart.
         members = torch.tensor([[slot in slots for slot in groups] for slots in filled]).float()
-        known, members = known[members.any(1)], members[members.any(1)]
+        known = known[members.any(1)]
+        members = members[members.any(1)]
         known, meaning = (functional.normalize(vectors - known.mean(0), dim=-1) for vectors in (known, meaning))
         weights = torch.linalg.solve(known @ known.T + RIDGE * torch.eye(len(known)), members - members.mean(0))
         return [groups[(meaning @ known.T @ weights).argmax()]]

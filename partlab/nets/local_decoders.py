@@ -10,10 +10,13 @@ from partlab import ops
 from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, check_multiple
 from partlab.nets.layers import ExactLinear, Joined, mlp
 from partlab.nets.local_layers import Pyramid, VectorAttention, interpolate
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
-SPLITS, SPLIT_SCALE = (1, 2, 2), 0.3
-MOVE_SCALES, MOVE_WEIGHT, BALL_RADIUS = (2.0, 0.2, 0.02), 0.02, 0.4
+UPSAMPLING_FACTORS = (1, 2, 2)
+SPLIT_SCALE = 0.3
+MOVE_SCALES = (2.0, 0.2, 0.02)
+MOVE_WEIGHT = 0.02
+BALL_RADIUS = 0.4
 
 
 class _Split(nn.Module):
@@ -21,8 +24,10 @@ class _Split(nn.Module):
 
     def __init__(self, dims: SimpleNamespace, children: int) -> None:
         super().__init__()
-        width, self.count = dims.point_width, children
-        self.embed, self.mix = mlp(3, width // 2, width), Joined(width, width + dims.code, 2 * width, width)
+        width = dims.point_width
+        self.count = children
+        self.embed = mlp(3, width // 2, width)
+        self.mix = Joined(width, width + dims.code, 2 * width, width)
         self.attention = VectorAttention(width, width // 2, dims.split_neighbours)
         self.branch = mlp(width, width // 2, width // 4, children * width)
         self.merge = Joined(width, width, width, width)
@@ -60,18 +65,21 @@ class SnowflakeNet(CompletionNetwork):
     def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, output_points=output_points)
         check_multiple(output_points, 8)
-        d, self.seed_count = self.dims, output_points // 8
+        d = self.dims
+        self.seed_count = output_points // 8
         self.encoder = Pyramid(d.centres, d.neighbours, d.width, d.code)
         self.seeds = nn.Linear(d.code, self.seed_count * d.seed_width)
         self.place = Joined(d.seed_width, d.code, d.width, d.width // 2)
         self.read = ExactLinear(d.width // 2, 3)
-        self.splits = nn.ModuleList(_Split(d, children) for children in SPLITS)
+        self.splits = nn.ModuleList(_Split(d, children) for children in UPSAMPLING_FACTORS)
 
     def forward(self, seen: Observation) -> Prediction:
         code = self.encoder(seen.points)[1]
         seeds = self.read(self.place(self.seeds(code).unflatten(-1, (self.seed_count, -1)), code).relu())
         merged = torch.cat([seeds, seen.points], 1)
-        points, features, clouds = ops.gather(merged, ops.farthest_points(merged, 2 * self.seed_count)), None, [seeds]
+        points = ops.gather(merged, ops.farthest_points(merged, 2 * self.seed_count))
+        features = None
+        clouds = [seeds]
         for split in self.splits:
             points, features = split(points, code, features)
             clouds.append(points)
@@ -83,9 +91,11 @@ class _Move(nn.Module):
 
     def __init__(self, dims: SimpleNamespace, recurrent: bool) -> None:
         super().__init__()
-        width, point = dims.width, dims.point_width
+        width = dims.width
+        point = dims.point_width
         self.encoder = Pyramid(dims.centres, dims.neighbours, width, dims.code, BALL_RADIUS)
-        self.coarse, self.middle = Joined(2 * width, dims.code, 2 * width, 2 * width), mlp(3 * width, 2 * width, point)
+        self.coarse = Joined(2 * width, dims.code, 2 * width, 2 * width)
+        self.middle = mlp(3 * width, 2 * width, point)
         self.fine = mlp(point + 3, point, point)
         self.gates, self.fresh = (nn.Linear(2 * point, n * point) if recurrent else None for n in (2, 1))
         self.move = mlp(point + dims.noise, point, point // 2, 3)
@@ -128,7 +138,10 @@ class PMPNet(CompletionNetwork):
         self.steps = nn.ModuleList(_Move(self.dims, step > 0) for step in range(len(MOVE_SCALES)))
 
     def forward(self, seen: Observation) -> Prediction:
-        points, features, clouds, travel = thin(seen.points, self.output_points), None, [], []
+        points = subsample(seen.points, self.output_points)
+        features = None
+        clouds = []
+        travel = []
         noise = seen.noise(self.output_points, self.dims.noise)
         for index, (step, scale) in enumerate(zip(self.steps, MOVE_SCALES, strict=True)):
             move, features = step(points, features, noise.roll(index, 1))

@@ -17,9 +17,13 @@ class SetAbstraction(nn.Module):
 
     def __init__(self, count: int, k: int, before: int, *widths: int, radius: float = torch.inf) -> None:
         super().__init__()
-        self.count, self.k, self.radius = count, k, radius
-        self.feature, self.offset = nn.Linear(before, widths[0]), nn.Linear(3, widths[0], bias=False)
-        self.rest, self.norm = mlp(*widths), nn.LayerNorm(widths[-1])
+        self.count = count
+        self.k = k
+        self.radius = radius
+        self.feature = nn.Linear(before, widths[0])
+        self.offset = nn.Linear(3, widths[0], bias=False)
+        self.rest = mlp(*widths)
+        self.norm = nn.LayerNorm(widths[-1])
 
     def forward(self, points: Tensor, features: Tensor) -> Level:
         centres = ops.gather(points, ops.farthest_points(points, self.count))
@@ -37,11 +41,13 @@ class VectorAttention(nn.Module):
         super().__init__()
         self.k = k
         self.query, self.key, self.value = (nn.Linear(width, hidden) for _ in range(3))
-        self.position, self.weigh = mlp(3, hidden, hidden), mlp(hidden, 2 * hidden, hidden)
+        self.position = mlp(3, hidden, hidden)
+        self.weigh = mlp(hidden, 2 * hidden, hidden)
         self.out = nn.Linear(hidden, width)
 
     def forward(self, points: Tensor, features: Tensor, keys: Tensor | None = None) -> Tensor:
-        keys, near = features if keys is None else keys, ops.knn_indices(points, points, self.k).mT
+        keys = features if keys is None else keys
+        near = ops.knn_indices(points, points, self.k).mT
         # Neighbours come before points, so that the softmax and the sum run along whole rows.
         position = self.position(OFFSET_GAIN * (ops.gather(points, near) - points[:, None]))
         weights = self.weigh(self.query(features)[:, None] - ops.gather(self.key(keys), near) + position).softmax(1)
@@ -60,11 +66,13 @@ class Pyramid(nn.Module):
             ]
         )
         self.attentions = nn.ModuleList(VectorAttention(n * width, width // 2, min(k, 16)) for n in (1, 2))
-        self.whole, self.norm = mlp(2 * width + 3, code, code), nn.LayerNorm(code)
+        self.whole = mlp(2 * width + 3, code, code)
+        self.norm = nn.LayerNorm(code)
 
     def forward(self, points: Tensor) -> tuple[list[Level], Tensor]:
         """The points and features of each level, fine to coarse, and the (B, C) code."""
-        levels, features = [], 2 * points
+        levels = []
+        features = 2 * points
         for abstraction, attention in zip(self.abstractions, self.attentions, strict=True):
             points, features = abstraction(points, features)
             features = attention(points, features)
@@ -75,7 +83,8 @@ class Pyramid(nn.Module):
 def interpolate(points: Tensor, level: Level) -> Tensor:
     """A level's features at (B, N, 3) points, from the three nearest by inverse distance."""
     distances, near = ops.knn(points.detach(), level[0].detach(), 3)
-    weights, (batch, count) = (distances + 1e-6).reciprocal(), level[1].shape[:2]
+    weights = (distances + 1e-6).reciprocal()
+    batch, count = level[1].shape[:2]
     rows = (near + count * torch.arange(batch, device=near.device)[:, None, None]).flatten(0, 1)
     shares = (weights / weights.sum(-1, keepdim=True)).flatten(0, 1)
     mixed = functional.embedding_bag(rows, level[1].flatten(0, 1).float(), mode="sum", per_sample_weights=shares)

@@ -12,14 +12,28 @@ from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, 
 from partlab.nets.layers import mlp
 from partlab.nets.layout import Layout, LayoutReader
 from partlab.nets.lexicon import ASKED
-from partlab.nets.patches import BOX, CELLS, TERMS, WAVES, PatchDecoder, cell_points, middle_and_half, points_in, waves
-from partlab.shapes.sampling import pick, thin
+from partlab.nets.patches import (
+    BOX,
+    CELLS,
+    FOURIER_WIDTH,
+    TERMS,
+    PatchDecoder,
+    cell_points,
+    fourier_features,
+    middle_and_half,
+    points_in,
+)
+from partlab.shapes.sampling import pick, subsample
 
-FLOW_STEPS, SETTLINGS, TEMPERATURE = 8, 2, 1.1
+FLOW_STEPS = 8
+SETTLINGS = 2
+TEMPERATURE = 1.1
 # How far a sample is pushed away from what the bare part name would give.
-CODE_GUIDANCE, BOX_GUIDANCE = 1.0, 0.5
+CODE_GUIDANCE = 1.0
+BOX_GUIDANCE = 0.5
 # The share of a part that must be missing for it to be added to, and for it to be grown whole.
-INCOMPLETE, ABSENT = 0.12, 0.9
+INCOMPLETE = 0.12
+ABSENT = 0.9
 # Nearer to the input than this, a partly seen part needs hardly any new points.
 COVERED = 0.05
 
@@ -27,9 +41,12 @@ COVERED = 0.05
 class _Velocity(nn.Module):
     def __init__(self, part_count: int, dims: SimpleNamespace) -> None:
         super().__init__()
-        size, wide = BOX + dims.code, dims.flow_width
-        self.enter, self.context = nn.Linear(size + 4, wide), nn.Linear(dims.width, wide)
-        self.boxes, self.mix = nn.Linear(part_count * BOX, wide), mlp(wide, wide, wide, norm=True)
+        size = BOX + dims.code
+        wide = dims.flow_width
+        self.enter = nn.Linear(size + 4, wide)
+        self.context = nn.Linear(dims.width, wide)
+        self.boxes = nn.Linear(part_count * BOX, wide)
+        self.mix = mlp(wide, wide, wide, norm=True)
         self.leave = nn.Sequential(nn.LayerNorm(wide), mlp(wide, wide, size, norm=True))
 
     def forward(self, latents: Tensor, time: Tensor, context: Tensor) -> Tensor:
@@ -75,20 +92,19 @@ class PartFlow(CompletionNetwork):
 
     def __init__(self, part_count: int = 4, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, part_count=part_count)
-        d, self.part_count = self.dims, part_count
-        self.reader, self.decoder, self.velocity = (
-            LayoutReader(part_count, d),
-            PatchDecoder(d),
-            _Velocity(part_count, d),
-        )
-        self.point_code = mlp(WAVES, d.code_width, d.code_width)
+        d = self.dims
+        self.part_count = part_count
+        self.reader = LayoutReader(part_count, d)
+        self.decoder = PatchDecoder(d)
+        self.velocity = _Velocity(part_count, d)
+        self.point_code = mlp(FOURIER_WIDTH, d.code_width, d.code_width)
         self.part_code = mlp(2 * d.code_width + part_count, d.decoder_width, d.code, norm=True)
 
     def code_of(self, parts: Tensor, boxes: Tensor, kinds: Tensor) -> Tensor:
         """The (R, code) codes of true (R, n, 3) parts, given their boxes and (R,) part numbers."""
         middle, half = middle_and_half(boxes)
-        unit = (thin(parts, self.dims.code_points) - middle) / half
-        features = self.point_code(waves(torch.cat([unit[..., :1].abs() - 0.5, unit[..., 1:] / 2], -1)))
+        unit = (subsample(parts, self.dims.code_points) - middle) / half
+        features = self.point_code(fourier_features(torch.cat([unit[..., :1].abs() - 0.5, unit[..., 1:] / 2], -1)))
         one_hot = kinds[:, None] == torch.arange(self.part_count, device=kinds.device)
         codes = self.part_code(torch.cat([ops.max_pool(features), 3 * features.mean(1), one_hot], -1))
         return functional.layer_norm(codes.float(), [self.dims.code])
@@ -98,7 +114,8 @@ class PartFlow(CompletionNetwork):
 
         A row that is not ``sampled`` gets the typical answer: the likeliest boxes, and the codes from zero noise.
         """
-        bare, sampled = layout, sampled[:, None, None]
+        bare = layout
+        sampled = sampled[:, None, None]
         if sampled.any():
             bare = self.reader(seen.points, words * (torch.arange(words.shape[-1], device=words.device) == ASKED))
         noise = TEMPERATURE * seen.noise(1, self.part_count, BOX + self.dims.code) * sampled[..., None]
@@ -132,7 +149,8 @@ class PartFlow(CompletionNetwork):
     def forward(self, seen: Observation) -> Prediction:
         assert seen.words is not None and seen.answers is not None
         layout = self.reader(seen.points, seen.words)
-        boxes, codes = layout.boxes, layout.boxes.new_zeros(*layout.boxes.shape[:2], self.dims.code)
+        boxes = layout.boxes
+        codes = layout.boxes.new_zeros(*layout.boxes.shape[:2], self.dims.code)
         if not seen.hedge:
             boxes, codes = self._draw(seen, seen.words, layout, seen.answers > 0)
         lacking = self._lacking(layout, seen.words[..., ASKED])
@@ -140,7 +158,8 @@ class PartFlow(CompletionNetwork):
         patches = boxes.new_zeros(*lacking.shape, self.dims.patches, TERMS, 3)
         weights = boxes.new_zeros(*lacking.shape, self.dims.patches * CELLS)
         if len(rows):
-            inputs, shares = seen.points[rows], layout.share.softmax(-1).clamp(min=0.02)[rows, parts, None]
+            inputs = seen.points[rows]
+            shares = layout.share.softmax(-1).clamp(min=0.02)[rows, parts, None]
             patches[rows, parts] = grown = self.decoder(
                 layout.context[rows, parts], boxes[rows, parts], codes[rows, parts], inputs
             )

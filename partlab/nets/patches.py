@@ -9,17 +9,19 @@ from partlab import ops
 from partlab.nets.layers import mlp
 
 # A box is its low and high corner. A patch is a quadratic in two coordinates, and is weighed in CELLS squares.
-BOX, TERMS, CELL_SIDE = 6, 6, 4
+BOX = 6
+TERMS = 6
+CELL_SIDE = 4
 CELLS = CELL_SIDE**2
-WAVES = 21
-LEAST_HALF = 0.02
+FOURIER_WIDTH = 21
+MIN_HALF = 0.02
 INPUT_NEIGHBOURS = 8
 # Steps of the R2 sequence, which fills a square evenly at any count.
 EVEN_STEPS = (0.7548776662466927, 0.5698402909980532)
 
 
-def waves(points: Tensor) -> Tensor:
-    """(..., 3) points to a (..., WAVES) position code."""
+def fourier_features(points: Tensor) -> Tensor:
+    """(..., 3) points to a (..., FOURIER_WIDTH) position code."""
     angles = torch.cat([3 * points, 7 * points, 15 * points], -1)
     return torch.cat([2 * points, angles.sin(), angles.cos()], -1)
 
@@ -27,7 +29,7 @@ def waves(points: Tensor) -> Tensor:
 def middle_and_half(boxes: Tensor) -> tuple[Tensor, Tensor]:
     """(R, BOX) boxes to (R, 1, 3) middles and half sides."""
     low, high = boxes[:, None].chunk(2, -1)
-    return (low + high) / 2, (high - low).abs() / 2 + LEAST_HALF
+    return (low + high) / 2, (high - low).abs() / 2 + MIN_HALF
 
 
 def _terms(cells: Tensor, within: Tensor) -> Tensor:
@@ -52,17 +54,21 @@ def points_in(patches: Tensor, cells: Tensor) -> Tensor:
 
 
 class PatchDecoder(nn.Module):
-    """Lays patches out from a part's code, then nudges each by the input near it. Half mirror the others."""
+    """Lays patches out from a part's code, then moves each by the input near it. Half mirror the others."""
 
     def __init__(self, dims: SimpleNamespace) -> None:
         super().__init__()
-        wide, narrow, self.count = dims.decoder_width, dims.patch_width, dims.patches // 2
+        wide = dims.decoder_width
+        narrow = dims.patch_width
+        self.count = dims.patches // 2
         self.trunk = nn.Sequential(
             mlp(dims.width + dims.code + 3, wide, wide, wide, norm=True), nn.LayerNorm(wide), nn.ReLU()
         )
-        self.lay, self.lift = nn.Linear(wide, self.count * TERMS * 3), nn.Linear(wide, narrow)
-        self.look, self.share = mlp(WAVES + TERMS * 3 + 24, narrow, narrow), mlp(narrow, narrow, narrow)
-        self.nudge = mlp(narrow, narrow, TERMS * 3, norm=True)
+        self.coefficients = nn.Linear(wide, self.count * TERMS * 3)
+        self.project = nn.Linear(wide, narrow)
+        self.local_encoder = mlp(FOURIER_WIDTH + TERMS * 3 + 24, narrow, narrow)
+        self.share = mlp(narrow, narrow, narrow)
+        self.offsets = mlp(narrow, narrow, TERMS * 3, norm=True)
 
     def forward(self, context: Tensor, boxes: Tensor, codes: Tensor, inputs: Tensor) -> Tensor:
         """(R, K, TERMS, 3) patches for R parts, each with its (R, N, 3) input."""
@@ -71,15 +77,15 @@ class PatchDecoder(nn.Module):
         order = torch.arange(TERMS, device=boxes.device)[:, None]
         # Patches start spread out, small and nearly flat.
         scales = torch.where(order == 0, 0.7, torch.where(order < 3, 0.3, 0.05))
-        terms = self.lay(hidden).float().unflatten(-1, (self.count, TERMS, 3)) * scales
+        terms = self.coefficients(hidden).float().unflatten(-1, (self.count, TERMS, 3)) * scales
         centres = (terms[:, :, 0] * half + middle).detach()
         near = ops.gather(inputs, ops.knn_indices(centres, inputs, INPUT_NEIGHBOURS).mT) - centres[:, None]
         cues = torch.cat([near[:, 0], near.mean(1), near.amin(1), near.amax(1)], -1)
-        features = self.look(
-            torch.cat([waves(centres), 3 * terms.detach().flatten(2), 3 * cues, (12 * cues).tanh()], -1)
+        features = self.local_encoder(
+            torch.cat([fourier_features(centres), 3 * terms.detach().flatten(2), 3 * cues, (12 * cues).tanh()], -1)
         )
-        features = features + self.lift(hidden)[:, None]
-        nudges = self.nudge(features + self.share(features.mean(1, keepdim=True))).float().view_as(terms)
-        terms = terms + 0.03 * nudges / half[:, None].detach().clamp(min=0.15)
+        features = features + self.project(hidden)[:, None]
+        offsets = self.offsets(features + self.share(features.mean(1, keepdim=True))).float().view_as(terms)
+        terms = terms + 0.03 * offsets / half[:, None].detach().clamp(min=0.15)
         mirrored = terms * (1 - 2 * (torch.arange(3, device=boxes.device) == 0))
         return torch.cat([terms, mirrored], 1) * half[:, None] + (order == 0) * middle[:, None]

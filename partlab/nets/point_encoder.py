@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from partlab import ops
 from partlab.nets.base import SizeTable
 from partlab.nets.layers import Block, EdgeConv, mlp
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
 GEOMETRY_NEIGHBOURS = 8
 ENCODER_SIZES: SizeTable = {
@@ -22,41 +22,39 @@ ENCODER_SIZES: SizeTable = {
     "global_width": (32, 256, 1024),
 }
 # Guided by a prompt, the small size needs only a sparse look at its input.
-PROMPTED_ENCODER_SIZES: SizeTable = {
-    **ENCODER_SIZES,
-    "input_points": (128, 512, 1024),
-    "centres": (32, 128, 512),
-}
+PROMPTED_ENCODER_SIZES: SizeTable = {**ENCODER_SIZES, "input_points": (128, 512, 1024), "centres": (32, 128, 512)}
 
 
 class PointEncoder(nn.Module):
     def __init__(self, dims: SimpleNamespace) -> None:
         super().__init__()
         self.dims = dims
-        edge, width = dims.edge_width, dims.width
+        edge = dims.edge_width
+        width = dims.width
         widths = [(3, edge), (edge, 2 * edge), (2 * edge, 2 * edge), (2 * edge, 4 * edge)]
         self.edges = nn.ModuleList(EdgeConv(*pair) for pair in widths)
-        self.embed, self.position = mlp(4 * edge, width, width, norm=True), mlp(3, 4 * edge, width, norm=True)
+        self.embed = mlp(4 * edge, width, width, norm=True)
+        self.position = mlp(3, 4 * edge, width, norm=True)
         self.blocks = nn.ModuleList(
             Block(width, dims.heads, 2 * width, geometric=layer == 0) for layer in range(dims.encoder_layers)
         )
 
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor]:
         """(B, N, 3) to the (B, Q, 3) positions and (B, Q, C) tokens of the proxies."""
-        points, k = thin(points, self.dims.input_points), self.dims.neighbours
+        points = subsample(points, self.dims.input_points)
+        k = self.dims.neighbours
         chosen = ops.farthest_points(points, self.dims.centres)
         centres = ops.gather(points, chosen)
         # The first farthest points of a cloud are also the farthest points of that sample.
         proxies = centres[:, : self.dims.proxies]
-        around_points, around_centres = (
-            ops.knn_indices(points, points, k),
-            ops.knn_indices(centres, centres, k),
-        )
+        around_points = ops.knn_indices(points, points, k)
+        around_centres = ops.knn_indices(centres, centres, k)
         features = self.edges[0](points, points, around_points)
         features = self.edges[1](ops.gather(features, chosen), features, ops.gather(around_points, chosen))
         features = self.edges[2](features, features, around_centres)
         features = self.edges[3](features[:, : proxies.shape[1]], features, around_centres[:, : proxies.shape[1]])
-        tokens, position = self.embed(features), self.position(proxies)
+        tokens = self.embed(features)
+        position = self.position(proxies)
         neighbours = ops.knn_indices(proxies, proxies, GEOMETRY_NEIGHBOURS)
         for block in self.blocks:
             tokens = block(tokens + position, neighbours)

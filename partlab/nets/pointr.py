@@ -8,17 +8,12 @@ from torch import Tensor, nn
 from partlab import ops
 from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, check_multiple
 from partlab.nets.layers import Block, ExactLinear, Folding, Joined, mlp
-from partlab.nets.point_encoder import (
-    ENCODER_SIZES,
-    GEOMETRY_NEIGHBOURS,
-    PROMPTED_ENCODER_SIZES,
-    PointEncoder,
-)
+from partlab.nets.point_encoder import ENCODER_SIZES, GEOMETRY_NEIGHBOURS, PROMPTED_ENCODER_SIZES, PointEncoder
 from partlab.nets.text import TEXT_WIDTH, pool_words
 
-PATCH_SIDE = 4
+FOLD_SIDE = 4
 # Patches start small, or the first steps are spent pulling them in.
-PATCH_SCALE = 0.3
+FOLD_SCALE = 0.3
 
 
 class PoinTr(CompletionNetwork):
@@ -34,9 +29,10 @@ class PoinTr(CompletionNetwork):
 
     def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, output_points=output_points)
-        check_multiple(output_points, PATCH_SIDE**2)
-        queries = output_points // PATCH_SIDE**2
-        width, wide = self.dims.width, self.dims.global_width
+        check_multiple(output_points, FOLD_SIDE**2)
+        queries = output_points // FOLD_SIDE**2
+        width = self.dims.width
+        wide = self.dims.global_width
         self.encoder = PointEncoder(self.dims)
         self.summarise = mlp(width, wide, wide, norm=True)
         self.centres = nn.Sequential(nn.Linear(wide, wide), nn.ReLU(), ExactLinear(wide, 3 * queries))
@@ -47,7 +43,7 @@ class PoinTr(CompletionNetwork):
         )
         self.review = mlp(width, wide, wide, norm=True)
         self.fold_input = Joined(width + 3, wide, width)
-        self.folding = Folding(width, PATCH_SIDE, self.dims.fold_width, self.dims.fold_width // 2)
+        self.folding = Folding(width, FOLD_SIDE, self.dims.fold_width, self.dims.fold_width // 2)
 
     def fuse(self, tokens: Tensor, seen: Observation) -> tuple[Tensor, Tensor]:
         """The decoder's memory, and the (B, G) feature of the whole."""
@@ -63,7 +59,7 @@ class PoinTr(CompletionNetwork):
         for block in self.decoder:
             queries = block(queries, among_queries, memory, among_proxies)
         features = self.fold_input(torch.cat([queries, centres], -1), ops.max_pool(self.review(queries)))
-        patches = centres[:, :, None] + PATCH_SCALE * self.folding(features)
+        patches = centres[:, :, None] + FOLD_SCALE * self.folding(features)
         return Prediction(patches.flatten(1, 2), [centres])
 
 
@@ -94,7 +90,9 @@ class P2M2Net(PoinTr):
     ) -> None:
         super().__init__(size, output_points, dims)
         self.arguments["fusion"] = self.fusion = fusion
-        width, wide, text = self.dims.width, self.dims.global_width, self.dims.text_width
+        width = self.dims.width
+        wide = self.dims.global_width
+        text = self.dims.text_width
         if fusion == "concatenation":
             self.join = nn.Linear(wide + text, wide)
         else:

@@ -16,9 +16,9 @@ OUTPUT_POINTS = 2048
 COARSE_POINTS = 512
 CHILDREN = 4
 # A smaller share of the input is more likely a few wrong labels than a part.
-LEAST_SHARE = 0.01
+MIN_ENCODED_SHARE = 0.01
 # Below this share the scan has too little of a part for the refiner to go by.
-GLIMPSED_SHARE = 0.025
+MIN_VISIBLE_SHARE = 0.025
 SCAN_NEIGHBOURS = 3
 OFFSET_SCALE = 0.2
 
@@ -28,7 +28,9 @@ class PartDecoder(nn.Module):
 
     def __init__(self, dims: SimpleNamespace, count: int) -> None:
         super().__init__()
-        wide, point, hidden = dims.global_width, dims.point_width, dims.decoder_width
+        wide = dims.global_width
+        point = dims.point_width
+        hidden = dims.decoder_width
         self.expand = mlp(dims.width, wide, wide, norm=True)
         self.coarse = nn.Sequential(nn.Linear(wide, wide), nn.ReLU(), ExactLinear(wide, 3 * count))
         self.query = Joined(3, wide, dims.query_width, dims.query_width, point)
@@ -39,7 +41,8 @@ class PartDecoder(nn.Module):
     def forward(self, features: Tensor) -> list[Tensor]:
         code = self.expand(features)
         coarse = self.coarse(code).unflatten(-1, (-1, 3))
-        queries, placed = self.query(4 * coarse, code), self.place(4 * coarse)
+        queries = self.query(4 * coarse, code)
+        placed = self.place(4 * coarse)
         mixed = self.mix(torch.cat([placed, queries], -1), ops.max_pool(placed))
         offsets = self.split(torch.cat([mixed, queries], -1), ops.max_pool(mixed)).float()
         dense = coarse[..., None, :] + OFFSET_SCALE * offsets.unflatten(-1, (CHILDREN, 3))
@@ -58,14 +61,9 @@ class Refiner(nn.Module):
 
     def forward(self, points: Tensor, labels: Tensor, repeat: Tensor, scan: Tensor) -> Tensor:
         nearby = ops.gather(scan, ops.knn_indices(points, scan, SCAN_NEIGHBOURS))
-        towards, nearest = nearby.mean(2) - points, (nearby[:, :, 0] - points).detach()
-        cues = [
-            points,
-            8 * towards.detach(),
-            8 * nearest,
-            8 * nearest.norm(dim=-1, keepdim=True),
-            repeat[..., None],
-        ]
+        towards = nearby.mean(2) - points
+        nearest = (nearby[:, :, 0] - points).detach()
+        cues = [points, 8 * towards.detach(), 8 * nearest, 8 * nearest.norm(dim=-1, keepdim=True), repeat[..., None]]
         one_hot = labels[..., None] == torch.arange(self.part_count, device=labels.device)
         features = self.encode(torch.cat([*cues, one_hot], -1))
         moves = self.move(features, self.whole(ops.max_pool(features))).float()
@@ -98,21 +96,18 @@ class PPCC(CompletionNetwork):
     reads_parts = True
 
     def __init__(
-        self,
-        part_count: int = 4,
-        size: Size = "paper",
-        refine: bool = True,
-        dims: dict[str, int] | None = None,
+        self, part_count: int = 4, size: Size = "paper", refine: bool = True, dims: dict[str, int] | None = None
     ) -> None:
         super().__init__(size, dims, part_count=part_count, refine=refine)
-        d, self.part_count = self.dims, part_count
+        d = self.dims
+        self.part_count = part_count
         self.encoder = PointNet((d.encoder_width, 2 * d.encoder_width), (4 * d.encoder_width, d.width))
         self.part_tokens = nn.Parameter(torch.zeros(part_count, d.width))
         if not self.part_tokens.is_meta:
             nn.init.trunc_normal_(self.part_tokens, std=0.2)
         self.blocks = nn.ModuleList(Block(d.width, d.heads, 4 * d.width) for _ in range(d.layers))
         self.decoder = PartDecoder(d, COARSE_POINTS // part_count)
-        self.census = mlp(d.width, d.width // 2, 2, norm=True)
+        self.existence_head = mlp(d.width, d.width // 2, 2, norm=True)
         self.refiner = Refiner(part_count, d.refiner_width, d.global_width) if refine else None
 
     def _members(self, seen: Observation) -> Tensor:
@@ -122,7 +117,7 @@ class PPCC(CompletionNetwork):
     def encode(self, seen: Observation) -> Tensor:
         """(B, P, C) part-aware features. An unseen part enters the transformer as zeros."""
         members = self._members(seen)
-        present = members.float().mean(-1, keepdim=True) >= LEAST_SHARE
+        present = members.float().mean(-1, keepdim=True) >= MIN_ENCODED_SHARE
         features = self.encoder(2 * ops.gather(seen.points, pick(members, self.dims.part_points)))
         features = functional.layer_norm(features, features.shape[-1:]) * present
         for block in self.blocks:
@@ -131,8 +126,9 @@ class PPCC(CompletionNetwork):
 
     def decode(self, features: Tensor, seen: Observation) -> Prediction:
         """Grow the parts that exist, and refine those that the scan shows."""
-        shares, glimpsed = seen.shares, self._members(seen).float().mean(-1) >= GLIMPSED_SHARE
-        existence, share = self.census(features).float().unbind(-1)
+        shares = seen.shares
+        visible = self._members(seen).float().mean(-1) >= MIN_VISIBLE_SHARE
+        existence, share = self.existence_head(features).float().unbind(-1)
         clouds = self.decoder(features)
         if shares is None:
             exists = (existence > 0) | (existence == existence.amax(-1, keepdim=True))
@@ -140,12 +136,13 @@ class PPCC(CompletionNetwork):
         # Each part gets output points in proportion to its surface, and a part that does not exist gets none.
         size = clouds[-1].shape[2]
         rows = pick(shares.repeat_interleave(size, 1), OUTPUT_POINTS)
-        points, labels = ops.gather(clouds[-1].flatten(1, 2), rows), rows // size
+        points = ops.gather(clouds[-1].flatten(1, 2), rows)
+        labels = rows // size
         if self.refiner is not None:
             repeat = torch.arange(OUTPUT_POINTS, device=rows.device) - torch.searchsorted(rows, rows)
             refined = self.refiner(points, labels, repeat.clamp(max=4).float(), seen.points)
-            points = torch.where(glimpsed.gather(1, labels)[..., None], refined, points)
-        return Prediction(points, labels=labels, parts=PartPrediction(clouds, features, existence, share, glimpsed))
+            points = torch.where(visible.gather(1, labels)[..., None], refined, points)
+        return Prediction(points, labels=labels, parts=PartPrediction(clouds, features, existence, share, visible))
 
     def forward(self, seen: Observation) -> Prediction:
         return self.decode(self.encode(seen), seen)
@@ -165,6 +162,7 @@ class PartDiscriminators(nn.Module):
         hidden = functional.layer_norm(features, features.shape[-1:]).transpose(0, 1)
         for layer, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
             if frozen:
-                weight, bias = weight.detach(), bias.detach()
+                weight = weight.detach()
+                bias = bias.detach()
             hidden = torch.baddbmm(bias, hidden.relu() if layer else hidden, weight)
         return hidden[..., 0].T.float()

@@ -11,11 +11,11 @@ from partlab import ops
 from partlab.nets.base import Network, Size, SizeTable
 from partlab.nets.layers import EdgeConv, Joined, mlp
 from partlab.shapes.frames import Frame, turn
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
 HEADING_BINS = 36
-LOOKS = 4
-WAVES = 16
+POSE_VIEWS = 4
+POSITION_WIDTH = 16
 
 
 class Verdict(IntEnum):
@@ -44,10 +44,10 @@ def _peak(scores: Tensor) -> Tensor:
     return torch.atan2((weights * angles.sin()).sum(-1), (weights * angles.cos()).sum(-1))
 
 
-def _position_code(points: Tensor) -> Tensor:
-    """(B, N, WAVES): coordinates, distance from the vertical axis, and waves that sharpen boundaries."""
-    waves = torch.cat([4 * points, 10 * points], -1)
-    return torch.cat([3 * points, 3 * points[..., ::2].norm(dim=-1, keepdim=True), waves.sin(), waves.cos()], -1)
+def _position_features(points: Tensor) -> Tensor:
+    """(B, N, POSITION_WIDTH): coordinates, distance from the vertical axis, and Fourier features."""
+    angles = torch.cat([4 * points, 10 * points], -1)
+    return torch.cat([3 * points, 3 * points[..., ::2].norm(dim=-1, keepdim=True), angles.sin(), angles.cos()], -1)
 
 
 class Segmenter(Network):
@@ -71,21 +71,27 @@ class Segmenter(Network):
 
     def __init__(self, part_count: int = 4, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, part_count=part_count)
-        edge, wide, head = self.dims.edge_width, self.dims.global_width, self.dims.head_width
-        self.edges = nn.ModuleList(EdgeConv(before, edge) for before in (3, edge + WAVES, edge + WAVES))
+        edge = self.dims.edge_width
+        wide = self.dims.global_width
+        head = self.dims.head_width
+        self.edges = nn.ModuleList(
+            EdgeConv(before, edge) for before in (3, edge + POSITION_WIDTH, edge + POSITION_WIDTH)
+        )
         self.mixers = nn.ModuleList(mlp(edge, edge, edge) for _ in self.edges)
         self.summarise = mlp(3 * edge, wide // 2, wide, norm=True)
         self.context = nn.Sequential(nn.LayerNorm(wide), mlp(wide, wide, wide, norm=True))
-        self.labels = Joined(3 * edge + WAVES, wide, head, head, head // 2, part_count + 1)
+        self.labels = Joined(3 * edge + POSITION_WIDTH, wide, head, head, head // 2, part_count + 1)
         self.pose = mlp(wide, wide, HEADING_BINS + len(Verdict), norm=True)
 
     def forward(self, points: Tensor) -> Segmentation:
         """Logits for (B, N, 3) normalised points."""
-        k, size = self.dims.neighbours, points.shape[1]
+        k = self.dims.neighbours
+        size = points.shape[1]
         spread = ops.farthest_points(points, size // 4)
         first = self.edges[0](points, points, ops.knn_indices(points, points, k))
         mixed = self.mixers[0](first)
-        levels, place = [first.to(mixed.dtype) + mixed], _position_code(points).to(mixed.dtype)
+        levels = [first.to(mixed.dtype) + mixed]
+        place = _position_features(points).to(mixed.dtype)
         for edge, mixer, count in zip(self.edges[1:], self.mixers[1:], (size // 4, size // 16), strict=True):
             features = torch.cat([levels[-1], place], -1)
             if self.dims.dynamic:
@@ -103,30 +109,30 @@ class Segmenter(Network):
     def label(self, points: Tensor) -> Tensor:
         """(B, N, P + 1) logits for shuffled, posed clouds of any size and scale."""
         batch, size = points.shape[:2]
-        turns = -(-size // self.dims.input_points)
-        filled = thin(Frame.of(points).enter(points), turns * self.dims.input_points)
-        # The network knows one density, so a larger cloud is dealt out like cards.
-        hands = filled.unflatten(1, (-1, turns)).transpose(1, 2).flatten(0, 1)
-        logits = self(hands).labels.unflatten(0, (batch, turns)).transpose(1, 2).flatten(1, 2)
+        chunk_count = -(-size // self.dims.input_points)
+        filled = subsample(Frame.of(points).enter(points), chunk_count * self.dims.input_points)
+        # The network knows one density, so a larger cloud is split into interleaved chunks.
+        chunks = filled.unflatten(1, (-1, chunk_count)).transpose(1, 2).flatten(0, 1)
+        logits = self(chunks).labels.unflatten(0, (batch, chunk_count)).transpose(1, 2).flatten(1, 2)
         return logits[:, (torch.arange(size, device=points.device) * filled.shape[1] + size - 1) // size]
 
-    def look(self, points: Tensor) -> Segmentation:
+    def predict(self, points: Tensor) -> Segmentation:
         """One pass over a sample of shuffled clouds of any size and scale."""
-        sample = thin(points, self.dims.input_points)
+        sample = subsample(points, self.dims.input_points)
         return self(Frame.of(sample).enter(sample))
 
     def find_pose(self, points: Tensor) -> tuple[Tensor, Tensor]:
-        """The (B,) headings of y-up clouds, and (B, 3) verdict probabilities, from looks at several turns."""
+        """The (B,) headings of y-up clouds, and (B, 3) verdict probabilities, from views at several turns."""
         batch = len(points)
-        steps = range(0, HEADING_BINS, HEADING_BINS // LOOKS)
+        steps = range(0, HEADING_BINS, HEADING_BINS // POSE_VIEWS)
         angles = bin_angles(points.device)
-        seen = self.look(
+        seen = self.predict(
             torch.cat([turn(points.roll(i, 1), angles[step].expand(batch)) for i, step in enumerate(steps)])
         )
-        looks = seen.heading.log_softmax(-1).split(batch)
-        heading = _peak(torch.stack([look.roll(-step, -1) for look, step in zip(looks, steps, strict=True)]).mean(0))
+        views = seen.heading.log_softmax(-1).split(batch)
+        heading = _peak(torch.stack([view.roll(-step, -1) for view, step in zip(views, steps, strict=True)]).mean(0))
         # The network is sharpest near the canonical heading, so it corrects what is left from there.
-        again = self.look(turn(points, -heading))
+        again = self.predict(turn(points, -heading))
         correction = _peak(again.heading.masked_fill(angles.cos() < 0.8, -torch.inf))
         verdicts = torch.cat([seen.verdict, again.verdict]).unflatten(0, (-1, batch))
         return heading + correction, verdicts.mean(0).softmax(-1)
@@ -135,6 +141,7 @@ class Segmenter(Network):
 def confident_labels(logits: Tensor, dropped_share: float) -> Tensor:
     """(B, N) parts, with -1 for clutter and for the share of points whose two best logits are closest."""
     best = logits.topk(2)
-    margins, labels = best.values[..., 0] - best.values[..., 1], best.indices[..., 0]
+    margins = best.values[..., 0] - best.values[..., 1]
+    labels = best.indices[..., 0]
     unsure = margins.topk(int(dropped_share * labels.shape[1]), largest=False, sorted=False).indices
     return labels.masked_fill(labels == logits.shape[-1] - 1, -1).scatter(1, unsure, -1)

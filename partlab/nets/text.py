@@ -17,7 +17,7 @@ from partlab.nets.layers import attend
 from partlab.shapes import vocabulary
 from partlab.shapes.categories import CATEGORIES
 
-MOST_TOKENS = 64
+MAX_TOKENS = 64
 TEXT_WIDTH = (32, 384, 768)
 PRETRAINED = {"small": "sentence-transformers/all-MiniLM-L6-v2", "paper": "google-bert/bert-base-uncased"}
 _BERT_NAMES = {
@@ -38,10 +38,8 @@ class _BertLayer(nn.Module):
         self.heads = heads
         self.query, self.key_value, self.out = (nn.Linear(width, factor * width) for factor in (1, 2, 1))
         self.feed = nn.Sequential(nn.Linear(width, hidden), nn.GELU(), nn.Linear(hidden, width))
-        self.attended_norm, self.fed_norm = (
-            nn.LayerNorm(width, NORM_EPSILON),
-            nn.LayerNorm(width, NORM_EPSILON),
-        )
+        self.attended_norm = nn.LayerNorm(width, NORM_EPSILON)
+        self.fed_norm = nn.LayerNorm(width, NORM_EPSILON)
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
         words = self.attended_norm(words + self.out(attend(self.query(words), self.key_value(words), self.heads, mask)))
@@ -60,7 +58,8 @@ def _built_in_tokenizer() -> Tokenizer:
     words = {word for group in groups for word, _ in splitter.pre_tokenize_str(" ".join(group))}
     ids = {word: index for index, word in enumerate(["[PAD]", "[UNK]", "[CLS]", *sorted(words)])}
     tokenizer = Tokenizer(models.WordLevel(ids, "[UNK]"))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.BertNormalizer(), splitter
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = splitter
     tokenizer.post_processor = processors.TemplateProcessing("[CLS] $A", special_tokens=[("[CLS]", 2)])
     return tokenizer
 
@@ -79,12 +78,12 @@ class TextEncoder(Network):
     def __init__(self, tokenizer: str, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims, tokenizer=tokenizer)
         self.tokenizer = Tokenizer.from_str(tokenizer)
-        self.tokenizer.enable_truncation(MOST_TOKENS)
+        self.tokenizer.enable_truncation(MAX_TOKENS)
         self.tokenizer.no_padding()
         width = self.dims.width
         # Frozen, so that words which training never uses keep their place among those it does.
         self.words = nn.Buffer(torch.empty(self.dims.vocabulary, width))
-        self.positions = nn.Parameter(torch.zeros(MOST_TOKENS, width))
+        self.positions = nn.Parameter(torch.zeros(MAX_TOKENS, width))
         self.norm = nn.LayerNorm(width, NORM_EPSILON)
         self.layers = nn.ModuleList(
             _BertLayer(width, self.dims.heads, self.dims.hidden) for _ in range(self.dims.layers)
@@ -144,7 +143,7 @@ def _from_bert(bert: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
     first_sentence = bert["embeddings.token_type_embeddings.weight"][0]
     weights = {
         "words": bert["embeddings.word_embeddings.weight"],
-        "positions": bert["embeddings.position_embeddings.weight"][:MOST_TOKENS] + first_sentence,
+        "positions": bert["embeddings.position_embeddings.weight"][:MAX_TOKENS] + first_sentence,
     }
     for kind in ("weight", "bias"):
         weights[f"norm.{kind}"] = bert[f"embeddings.LayerNorm.{kind}"]

@@ -9,7 +9,8 @@ from partlab.ops.lanes import FAR, Array, inlined, kernel, parallel, squared_bit
 from partlab.ops.threads import launch
 
 # Below these, visiting every point is quicker.
-GRID_FROM_POINTS, GRID_FROM_COUNT = 6000, 64
+GRID_FROM_POINTS = 6000
+GRID_FROM_COUNT = 64
 POINTS_PER_FACE_CELL = 900
 
 
@@ -28,7 +29,8 @@ def _update(xs: Array, ys: Array, zs: Array, gaps: Array, x: float, y: float, z:
 @kernel
 def _spread(cloud: Array, out: Array) -> None:
     xs, ys, zs = cloud[:, 0].copy(), cloud[:, 1].copy(), cloud[:, 2].copy()
-    gaps, latest = np.full(len(cloud), FAR, np.int32), np.int32(0)
+    gaps = np.full(len(cloud), FAR, np.int32)
+    latest = np.int32(0)
     for step in range(1, len(out) if len(cloud) else 0):
         out[step] = latest = _update(xs, ys, zs, gaps, xs[latest], ys[latest], zs[latest])[1]
 
@@ -36,15 +38,18 @@ def _spread(cloud: Array, out: Array) -> None:
 @kernel
 def _deal(cloud: Array) -> tuple[Array, Array]:
     """The rows in order of their cells, ascending within each, and where each occupied cell starts."""
-    side, cells = int((len(cloud) / POINTS_PER_FACE_CELL) ** 0.5) + 2, np.zeros(len(cloud), np.uint32)
+    side = int((len(cloud) / POINTS_PER_FACE_CELL) ** 0.5) + 2
+    cells = np.zeros(len(cloud), np.uint32)
     for axis in range(3):
         # Any grid gives the exact answer, so its span comes from a sample, without the strays.
         sample = np.sort(cloud[:: len(cloud) // 256, axis])
-        low, scale = sample[2], np.float32(side) / (sample[-3] - sample[2])
+        low = sample[2]
+        scale = np.float32(side) / (sample[-3] - sample[2])
         for i in range(len(cloud)):
             place = (cloud[i, axis] - low) * scale
             cells[i] = cells[i] * side + (np.uint32(min(place, side - 1)) if place > 0 else np.uint32(0))
-    starts, order = np.zeros(side**3 + 1, np.int64), np.empty(len(cloud), np.int32)
+    starts = np.zeros(side**3 + 1, np.int64)
+    order = np.empty(len(cloud), np.int32)
     for cell in cells:
         starts[cell + 1] += 1
     starts = starts.cumsum()
@@ -59,11 +64,9 @@ def _deal(cloud: Array) -> tuple[Array, Array]:
 def _spread_by_cells(cloud: Array, out: Array) -> None:
     order, starts = _deal(cloud)
     count, zero = len(starts) - 1, np.float32(0)
-    dealt, low, high = (
-        np.empty((3, len(cloud)), np.float32),
-        np.empty((3, count), np.float32),
-        np.empty((3, count), np.float32),
-    )
+    dealt = np.empty((3, len(cloud)), np.float32)
+    low = np.empty((3, count), np.float32)
+    high = np.empty((3, count), np.float32)
     for cell in range(count):
         for axis in range(3):
             least, most = np.float32(np.inf), np.float32(-np.inf)
@@ -71,8 +74,11 @@ def _spread_by_cells(cloud: Array, out: Array) -> None:
                 dealt[axis, i] = value = cloud[np.uint32(order[i]), axis]
                 least, most = min(least, value), max(most, value)
             low[axis, cell], high[axis, cell] = least, most
-    gaps, widest, rows = np.full(len(cloud), FAR, np.int32), np.full(count, FAR, np.int32), order[starts[:-1]]
-    reached, latest = np.empty(count, np.bool_), np.int32(0)
+    gaps = np.full(len(cloud), FAR, np.int32)
+    widest = np.full(count, FAR, np.int32)
+    rows = order[starts[:-1]]
+    reached = np.empty(count, np.bool_)
+    latest = np.int32(0)
     for step in range(1, len(out)):
         x, y, z = cloud[latest, 0], cloud[latest, 1], cloud[latest, 2]
         for cell in range(count):

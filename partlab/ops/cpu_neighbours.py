@@ -16,7 +16,8 @@ from partlab.ops.threads import launch
 
 LEAVES_PER_TASK = 8
 # Up to here, comparing all pairs is quicker than building trees.
-FEW_POINTS, FEW_QUERIES = 640, 64
+FEW_POINTS = 640
+FEW_QUERIES = 64
 
 
 @kernel
@@ -31,7 +32,9 @@ def _leaf_count(size: int) -> int:
 def _select(keys: Array, low: Any, high: Any, rank: int) -> None:
     """Reorder distinct ``keys[low:high]`` so that the smaller ones lie before ``rank``."""
     while high - low > 1:
-        first, middle, last = keys[low], keys[(low + high) // 2], keys[high - 1]
+        first = keys[low]
+        middle = keys[(low + high) // 2]
+        last = keys[high - 1]
         pivot = max(min(first, middle), min(max(first, middle), last))
         if pivot == min(first, middle, last):
             pivot = max(first, middle, last)
@@ -56,7 +59,8 @@ def _build(cloud: Array, size: int, leaves: int, order: Array, boxes: Array) -> 
     first = 1
     while first <= leaves and size:
         for node in range(first, 2 * first):
-            low, high = (node - first) * size // first, (node - first + 1) * size // first
+            low = (node - first) * size // first
+            high = (node - first + 1) * size // first
             x0 = y0 = z0 = np.float32(np.inf)
             x1 = y1 = z1 = np.float32(-np.inf)
             for i in range(np.uint64(low), np.uint64(high)):
@@ -126,7 +130,8 @@ def _search(
         if node < leaves:
             left = _box_gap(boxes, 2 * node, centre_x, centre_y, centre_z)
             right_first = _box_gap(boxes, 2 * node + 1, centre_x, centre_y, centre_z) < left
-            stack[depth], stack[depth + 1] = 2 * node + 1 - right_first, 2 * node + right_first
+            stack[depth] = 2 * node + 1 - right_first
+            stack[depth + 1] = 2 * node + right_first
             depth += 2
             continue
         for i in range((node - leaves) * size // leaves, (node - leaves + 1) * size // leaves):
@@ -146,9 +151,11 @@ def _search(
             if not closer:
                 continue
             for slot in range(k):
-                gaps_at, indices_at = np.uint64(slot * LANES), np.uint64((k + slot) * LANES)
+                gaps_at = np.uint64(slot * LANES)
+                indices_at = np.uint64((k + slot) * LANES)
                 for lane in range(np.uint64(LANES)):
-                    held_gap, held_index = best[gaps_at + lane], best[indices_at + lane]
+                    held_gap = best[gaps_at + lane]
+                    held_index = best[indices_at + lane]
                     new_gap, new_index = gap[lane], index[lane]
                     swap = new_gap < held_gap
                     best[gaps_at + lane] = worst[lane] = min(new_gap, held_gap)
@@ -187,7 +194,10 @@ def _compare_all(queries: Array, cloud: Array, gaps: Array, out: Array) -> None:
 @parallel
 def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, gaps: Array, out: Array) -> None:
     """Rows of ``gaps`` and ``out`` are the points of ``a`` and then, if there is room, those of ``b``."""
-    batch, k, split, widest = len(a), out.shape[2], a.shape[1], max(a.shape[1], b.shape[1])
+    batch = len(a)
+    k = out.shape[2]
+    split = a.shape[1]
+    widest = max(a.shape[1], b.shape[1])
     ways = 1 + (out.shape[1] > split)
     few = k == 1 and (widest if ways == 2 else b.shape[1]) <= FEW_POINTS
     flat = ways == 1 and split <= FEW_QUERIES
@@ -200,20 +210,25 @@ def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, gaps: Array, ou
             _build((b if side else a)[row], size, 1 if flat else _leaf_count(size), order[side, row], boxes[side, row])
     tasks = -(-_leaf_count(widest) // LEAVES_PER_TASK)
     for job in prange(batch * ways * tasks):
-        row, side, task = np.int64(job) // (ways * tasks), np.int64(job) // tasks % ways, np.int64(job) % tasks
-        queries, size = (b if side else a)[row], (b_lengths if side else a_lengths)[row]
-        cloud, cloud_size = (a if side else b)[row], (a_lengths if side else b_lengths)[row]
-        own_gaps, own_out = gaps[row, side * split :], out[row, side * split :]
+        row = np.int64(job) // (ways * tasks)
+        side = np.int64(job) // tasks % ways
+        task = np.int64(job) % tasks
+        queries = (b if side else a)[row]
+        size = (b_lengths if side else a_lengths)[row]
+        cloud = (a if side else b)[row]
+        cloud_size = (a_lengths if side else b_lengths)[row]
+        own_gaps = gaps[row, side * split :]
+        own_out = out[row, side * split :]
         if few:
             low = task * LEAVES_PER_TASK * LANES
             high = min(low + LEAVES_PER_TASK * LANES, size)
             _compare_all(queries[low:high], cloud[:cloud_size], own_gaps[low:], own_out[low:])
         elif size and cloud_size:
-            best, stack, leaves = np.empty(2 * k * LANES, np.int32), np.empty(64, np.int64), _leaf_count(size)
-            theirs, their_boxes = (
-                order[1 - side, row, :cloud_size],
-                boxes[1 - side, row, : 2 * (1 if flat else _leaf_count(cloud_size))],
-            )
+            best = np.empty(2 * k * LANES, np.int32)
+            stack = np.empty(64, np.int64)
+            leaves = _leaf_count(size)
+            theirs = order[1 - side, row, :cloud_size]
+            their_boxes = boxes[1 - side, row, : 2 * (1 if flat else _leaf_count(cloud_size))]
             for leaf in range(task * LEAVES_PER_TASK, min((task + 1) * LEAVES_PER_TASK, leaves)):
                 rows = order[side, row, leaf * size // leaves : (leaf + 1) * size // leaves]
                 _search(queries, rows, cloud, theirs, their_boxes, best, stack, own_gaps, own_out)
@@ -221,6 +236,7 @@ def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, gaps: Array, ou
 
 def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
     shape = (len(a), a.shape[1] + both * b.shape[1], k)
-    squared, indices = np.zeros(shape, np.float32), np.zeros(shape, np.int64)
+    squared = np.zeros(shape, np.float32)
+    indices = np.zeros(shape, np.int64)
     launch(_knn, a, b, a_lengths, b_lengths, squared.view(np.int32), indices)
     return torch.from_numpy(squared), torch.from_numpy(indices)

@@ -69,8 +69,10 @@ def knn_kernel(
                 worst, slot = tl.max(best, 1, return_indices=True)
     if SLOTS > 1:
         ranked = tl.sort(best.to(tl.int64) << 32 | found.to(tl.int64), 1)
-        best, found = (ranked >> 32).to(tl.int32), ranked.to(tl.int32)
-    at, filled = b * out_stride + rows[:, None] * k + slots, real[:, None] & (slots < size)
+        best = (ranked >> 32).to(tl.int32)
+        found = ranked.to(tl.int32)
+    at = b * out_stride + rows[:, None] * k + slots
+    filled = real[:, None] & (slots < size)
     stored = (rows[:, None] < query_count) & (slots < k)
     tl.store(squared + at, tl.where(filled, best, 0).to(tl.float32, bitcast=True), stored)
     tl.store(out + at, tl.where(filled, found, 0), stored)
@@ -97,11 +99,9 @@ def farthest_kernel(
     latest = tl.zeros((), tl.int32)
     tl.store(out + b * count, latest)
     for step in range(1, count):
-        x, y, z = (
-            tl.load(cloud + latest * 3),
-            tl.load(cloud + latest * 3 + 1),
-            tl.load(cloud + latest * 3 + 2),
-        )
+        x = tl.load(cloud + latest * 3)
+        y = tl.load(cloud + latest * 3 + 1)
+        z = tl.load(cloud + latest * 3 + 2)
         gaps = tl.minimum(gaps, _squared(xs - x, ys - y, zs - z))
         widest, latest = tl.max(gaps, 0, return_indices=True)
         if SPILLS:
@@ -123,7 +123,8 @@ def knn_tiles(k: int) -> dict[str, int]:
 
 def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
     out = torch.empty(len(a), a.shape[1] + both * b.shape[1], k, dtype=torch.int64, device=a.device)
-    squared, tiles = torch.empty_like(out, dtype=torch.float32), knn_tiles(k)
+    squared = torch.empty_like(out, dtype=torch.float32)
+    tiles = knn_tiles(k)
     ways = [(a, b, a_lengths, b_lengths, 0), (b, a, b_lengths, a_lengths, a.shape[1])]
     with torch.cuda.device_of(a):
         for queries, points, *lengths, start in ways[: 1 + both]:

@@ -60,7 +60,8 @@ def _search(
     check_clouds(a, b)
     if not 1 <= k <= b.shape[1]:
         raise PartlabError(f"k must be between 1 and the number of points ({b.shape[1]}), not {k}")
-    (flat_a, a_lengths), (flat_b, b_lengths) = _prepared(a, a_lengths, b), _prepared(b, b_lengths, b)
+    flat_a, a_lengths = _prepared(a, a_lengths, b)
+    flat_b, b_lengths = _prepared(b, b_lengths, b)
     return searches.knn(flat_a, flat_b, k, a_lengths, b_lengths, both)
 
 
@@ -121,11 +122,7 @@ def knn(
 
 
 def nearest_distances(
-    a: Tensor,
-    b: Tensor,
-    a_lengths: Tensor | None = None,
-    b_lengths: Tensor | None = None,
-    squared: bool = False,
+    a: Tensor, b: Tensor, a_lengths: Tensor | None = None, b_lengths: Tensor | None = None, squared: bool = False
 ) -> Tensor:
     """(B, N) distances from each point of ``a`` to its nearest point of ``b``."""
     return knn(a, b, 1, a_lengths, b_lengths, squared)[0][..., 0]
@@ -135,7 +132,8 @@ def two_way_distances(
     a: Tensor, b: Tensor, a_lengths: Tensor | None = None, b_lengths: Tensor | None = None, squared: bool = False
 ) -> tuple[Tensor, Tensor]:
     """:func:`nearest_distances` from ``a`` to ``b`` and back, in one search."""
-    (squares, indices), sizes = _search(a, b, 1, a_lengths, b_lengths, both=True), (a.shape[1], b.shape[1])
+    squares, indices = _search(a, b, 1, a_lengths, b_lengths, both=True)
+    sizes = (a.shape[1], b.shape[1])
     if _search_suffices(a, b):
         there, back = (squares if squared else squares.sqrt_()).squeeze(2).split_with_sizes(sizes, 1)
         return there, back
@@ -147,11 +145,7 @@ def two_way_distances(
 
 
 def chamfer(
-    a: Tensor,
-    b: Tensor,
-    squared: bool = True,
-    a_lengths: Tensor | None = None,
-    b_lengths: Tensor | None = None,
+    a: Tensor, b: Tensor, squared: bool = True, a_lengths: Tensor | None = None, b_lengths: Tensor | None = None
 ) -> Tensor:
     """(B,) Chamfer distances: the two directed means added. A pair with an empty cloud gives 0."""
 

@@ -17,8 +17,11 @@ from partlab.ops.threads import launch
 
 TOLERANCE = 1e-3
 # Bids, for clouds scaled to an extent of 1. The last is what float32 prices can still tell apart.
-FIRST_BID, BID_FACTOR, LAST_BID = 0.02, 0.2, 2e-7
-MOST_POINTS, MOST_UNEQUAL_PAIRS = 2**17, 2**28
+FIRST_BID = 0.02
+BID_FACTOR = 0.2
+LAST_BID = 2e-7
+MAX_EMD_POINTS = 2**17
+MAX_UNEQUAL_PAIRS = 2**28
 INFINITY = np.float32(np.inf)
 
 
@@ -35,7 +38,8 @@ def _shortlist(bidder: Array, goods: Array, prices: Array, listed: Array, costs:
     for start in range(np.uint64(0), np.uint64(len(prices)), np.uint64(LANES)):
         for lane in range(np.uint64(LANES)):
             dx, dy, dz = xs[start + lane] - x, ys[start + lane] - y, zs[start + lane] - z
-            value, held = np.sqrt(dx * dx + dy * dy + dz * dz) + prices[start + lane], best[lane]
+            value = np.sqrt(dx * dx + dy * dy + dz * dz) + prices[start + lane]
+            held = best[lane]
             loser = held if value < held else value
             second[lane] = loser if loser < second[lane] else second[lane]
             index[lane] = np.int32(start) if value < held else index[lane]
@@ -44,7 +48,8 @@ def _shortlist(bidder: Array, goods: Array, prices: Array, listed: Array, costs:
     for lane in range(LANES):
         listed[lane] = good = index[lane] + lane
         dx, dy, dz = xs[good] - x, ys[good] - y, zs[good] - z
-        costs[lane], bound = np.sqrt(dx * dx + dy * dy + dz * dz), min(bound, second[lane])
+        costs[lane] = np.sqrt(dx * dx + dy * dy + dz * dz)
+        bound = min(bound, second[lane])
     return bound
 
 
@@ -64,10 +69,14 @@ def _two_cheapest(listed: Array, costs: Array, prices: Array) -> tuple[int, np.f
 def _auction(bidders: Array, cloud: Array, matched: Array) -> None:
     size = len(bidders)
     padded = -(-size // LANES) * LANES
-    goods, prices = np.zeros((3, padded), np.float32), np.full(padded, INFINITY)
+    goods = np.zeros((3, padded), np.float32)
+    prices = np.full(padded, INFINITY)
     goods[:, :size], prices[:size] = cloud.T, 0
-    listed, costs = np.zeros((size, LANES), np.uint32), np.zeros((size, LANES), np.float32)
-    bounds, paid, owners = np.full(size, -INFINITY), np.zeros(size, np.float32), np.full(size, -1)
+    listed = np.zeros((size, LANES), np.uint32)
+    costs = np.zeros((size, LANES), np.float32)
+    bounds = np.full(size, -INFINITY)
+    paid = np.zeros(size, np.float32)
+    owners = np.full(size, -1)
     waiting, count, bid = np.arange(size), size, np.float32(FIRST_BID)
     while True:
         while count:
@@ -83,13 +92,16 @@ def _auction(bidders: Array, cloud: Array, matched: Array) -> None:
             if owners[good] >= 0:
                 waiting[count], count = owners[good], count + 1
             owners[good] = i
-        total, slack, bid = 0.0, 0.0, np.float32(bid * BID_FACTOR)
+        total = 0.0
+        slack = 0.0
+        bid = np.float32(bid * BID_FACTOR)
         for i in range(size):
             best = _two_cheapest(listed[i], costs[i], prices)[1]
             if best > bounds[i]:
                 bounds[i] = _shortlist(bidders[i], goods, prices, listed[i], costs[i])
                 best = _two_cheapest(listed[i], costs[i], prices)[1]
-            total, slack = total + paid[i], slack + (paid[i] + prices[matched[i]] - best)
+            total = total + paid[i]
+            slack = slack + (paid[i] + prices[matched[i]] - best)
         if slack <= TOLERANCE * (total - slack) or total == 0 or bid < LAST_BID:
             return
         owners[:], waiting[:], count = -1, np.arange(size), size
@@ -117,11 +129,12 @@ def emd(a: Tensor, b: Tensor) -> Tensor:
     share one unit of weight equally.
     """
     check_clouds(a, b)
-    sizes, precise = (a.shape[1], b.shape[1]), torch.promote_types(a.dtype, torch.float32)
-    if max(sizes) > MOST_POINTS or (sizes[0] != sizes[1] and sizes[0] * sizes[1] > MOST_UNEQUAL_PAIRS):
+    sizes = (a.shape[1], b.shape[1])
+    precise = torch.promote_types(a.dtype, torch.float32)
+    if max(sizes) > MAX_EMD_POINTS or (sizes[0] != sizes[1] and sizes[0] * sizes[1] > MAX_UNEQUAL_PAIRS):
         raise PartlabError(
-            f"EMD takes two clouds of one size up to {MOST_POINTS:,} points, or of two sizes whose product is up to "
-            f"{MOST_UNEQUAL_PAIRS:,}, not {sizes[0]:,} and {sizes[1]:,}; resample them"
+            f"EMD takes two clouds of one size up to {MAX_EMD_POINTS:,} points, or of two sizes whose product is up to "
+            f"{MAX_UNEQUAL_PAIRS:,}, not {sizes[0]:,} and {sizes[1]:,}; resample them"
         )
     a, b = a.to(precise), b.to(precise)
     both = torch.cat([a, b], 1).detach().cpu()

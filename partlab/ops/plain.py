@@ -5,7 +5,7 @@ from torch import Tensor
 
 from partlab.ops.geometry import length_mask
 
-QUERIES_AT_ONCE = 128
+QUERIES_PER_TILE = 128
 
 
 def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
@@ -19,7 +19,7 @@ def _one_way(
 ) -> tuple[Tensor, Tensor]:
     padding = ~length_mask(point_lengths, points.shape[1])[:, None]
     found = []
-    for chunk in queries.split(QUERIES_AT_ONCE, dim=1):
+    for chunk in queries.split(QUERIES_PER_TILE, dim=1):
         squared = (chunk[:, :, None] - points[:, None]).square().sum(-1).masked_fill(padding, torch.inf)
         found.append(squared.topk(k, largest=False))
     real = length_mask(query_lengths, queries.shape[1])[..., None] & length_mask(point_lengths, k)[:, None]

@@ -15,7 +15,8 @@ from partlab.ops.threads import launch
 def _pool(features: np.ndarray, indices: np.ndarray, out: np.ndarray, winners: np.ndarray) -> None:
     for b in prange(len(features)):
         for query in range(indices.shape[1]):
-            best, winner = out[b, query], winners[b, query]
+            best = out[b, query]
+            winner = winners[b, query]
             for slot in range(indices.shape[2]):
                 index = np.int32(indices[b, query, slot])
                 row = features[b, index]
@@ -37,7 +38,8 @@ class _NeighbourMax(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, indices: Tensor) -> Tensor:
         out = torch.empty(*indices.shape[:2], features.shape[2])
-        ctx.winners, ctx.shape = torch.empty_like(out, dtype=torch.int32), features.shape
+        ctx.winners = torch.empty_like(out, dtype=torch.int32)
+        ctx.shape = features.shape
         launch(_pool, features.detach().float().contiguous(), indices.contiguous(), out, ctx.winners)
         return out.to(features.dtype)
 

@@ -38,7 +38,8 @@ class Replay:
     def _record(self, run: Callable[[], Any], device: torch.device) -> Callable[[], Any]:
         if device.type != "cuda":
             return run
-        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+        graph = torch.cuda.CUDAGraph()
+        stream = torch.cuda.Stream(device)
         # The warm-ups compile kernels, and must not use up the first call's random numbers.
         with torch.random.fork_rng([device]), torch.cuda.device(device):
             stream.wait_stream(torch.cuda.current_stream())

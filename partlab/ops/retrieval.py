@@ -7,8 +7,10 @@ from torch import Tensor
 
 from partlab.ops.geometry import chamfer, nearest_distances
 
-GRID_FACTOR, FINEST_GRID = 4.5, 36
-CLOUDS_AT_ONCE, PAIRS_AT_ONCE = 128, 256
+GRID_FACTOR = 4.5
+FINEST_GRID = 36
+SKETCHES_AT_ONCE = 128
+PAIRS_AT_ONCE = 256
 ROUNDING = 1e-4
 
 
@@ -19,7 +21,8 @@ def _sketch(clouds: Tensor, low: Tensor, step: Tensor, side: int) -> tuple[Tenso
     # The other side's clouds lie within the grid, so moving a point onto it only brings it nearer to them.
     places = ((clouds - low) / step).clamp(0, side - 1).movedim(-1, 0).contiguous()
     cells = places.floor().clamp(max=side - 2)
-    first, shares = ((cells[0] * side + cells[1]) * side + cells[2]).long(), (1 - places + cells, places - cells)
+    first = ((cells[0] * side + cells[1]) * side + cells[2]).long()
+    shares = (1 - places + cells, places - cells)
     mass = clouds.new_zeros(len(clouds), side**3)
     for x, y, z in product((0, 1), repeat=3):
         mass.scatter_add_(1, first + (x * side + y) * side + z, shares[x][0] * shares[y][1] * shares[z][2])
@@ -39,10 +42,10 @@ def _lower_bounds(queries: Tensor, pool: Tensor) -> Tensor:
     side = min(max(round(GRID_FACTOR * len(queries) ** (1 / 3)), 8), FINEST_GRID)
     low = queries.amin((0, 1))
     step = ((queries.amax((0, 1)) - low) / (side - 1)).clamp(min=1e-12)
-    sketches = [_sketch(chunk, low, step, side) for chunk in queries.split(CLOUDS_AT_ONCE)]
+    sketches = [_sketch(chunk, low, step, side) for chunk in queries.split(SKETCHES_AT_ONCE)]
     mass, field, moved = (torch.cat(pieces) for pieces in zip(*sketches, strict=True))
     columns = []
-    for chunk in pool.split(CLOUDS_AT_ONCE):
+    for chunk in pool.split(SKETCHES_AT_ONCE):
         their_mass, their_field, their_moved = _sketch(chunk, low, step, side)
         columns.append((mass @ their_field.T + field @ their_mass.T) * (1 - ROUNDING) - moved[:, None] - their_moved)
     return torch.cat(columns, 1)
@@ -52,7 +55,8 @@ def _lower_bounds(queries: Tensor, pool: Tensor) -> Tensor:
 def nearest_clouds(queries: Tensor, pool: Tensor) -> Tensor:
     """(Q,) the exact least CD-L2 from each of (Q, N, 3) clouds to any of (P, M, 3)."""
     bounds, order = _lower_bounds(queries, pool).sort(1)
-    least, start = queries.new_full((len(queries),), torch.inf), 0
+    least = queries.new_full((len(queries),), torch.inf)
+    start = 0
     while start < len(pool):
         end = 2 * start + 1
         pairs = (bounds[:, start:end] < least[:, None]).nonzero()

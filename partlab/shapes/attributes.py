@@ -8,12 +8,13 @@ from torch import Tensor
 from partlab import ops
 from partlab.shapes.categories import Category
 from partlab.shapes.frames import bounds
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
 MEASURED_POINTS = 1024
 GRID = 14
-GIRTH_ANCHORS, GIRTH_RADIUS = 16, 0.07
-LEAST_SHARE = 0.1
+GIRTH_ANCHORS = 16
+GIRTH_RADIUS = 0.07
+MIN_WORD_SHARE = 0.1
 TINY = 1e-6
 
 
@@ -76,7 +77,8 @@ def _solidity(unit: Tensor) -> Tensor:
 def _splay(points: Tensor, rise: Tensor) -> Tensor:
     """How much farther from the vertical axis the bottom lies than the upper half."""
     reach = (points[..., 0].square() + points[..., 2].square() + TINY).sqrt()
-    bottom, upper = (-6 * (rise + 0.9).square()).softmax(1), (-6 * (rise - 0.3).square()).softmax(1)
+    bottom = (-6 * (rise + 0.9).square()).softmax(1)
+    upper = (-6 * (rise - 0.3).square()).softmax(1)
     return ((bottom * reach).sum(1) / (upper * reach).sum(1)).log()
 
 
@@ -90,9 +92,10 @@ def measure(part: Tensor, rest_extent: Tensor, normal: Tensor) -> Tensor:
     """
     with torch.autocast(part.device.type, enabled=False):
         rest_size = rest_extent.norm(dim=-1, keepdim=True) + TINY
-        points = thin(part.float(), min(part.shape[1], MEASURED_POINTS)) / rest_size[..., None]
+        points = subsample(part.float(), min(part.shape[1], MEASURED_POINTS)) / rest_size[..., None]
         low, high = bounds(points)
-        points, extent = points - (low + high)[:, None] / 2, high - low + 1e-3
+        points = points - (low + high)[:, None] / 2
+        extent = high - low + 1e-3
         unit = 2 * points / extent[:, None]
         # Sideways and upward axes of the view along the normal: (z, y) for x, (x, z) for y, (x, y) for z.
         plane = torch.stack([2 * (normal == 0), 1 + (normal == 1)], -1)
@@ -132,10 +135,11 @@ class Thresholds:
         """
         lower, median, upper = values.nanquantile(torch.tensor([1 / 3, 0.5, 2 / 3]), dim=0).nan_to_num()
         margin = torch.tensor([attribute.margin for attribute in ATTRIBUTES])
-        low, high = lower.minimum(median - margin), upper.maximum(median + margin)
+        low = lower.minimum(median - margin)
+        high = upper.maximum(median + margin)
         rarer = (values < low).sum(0).minimum((values > high).sum(0))
         wanted = torch.tensor([[a.name in part.attributes for a in ATTRIBUTES] for part in category.parts])
-        return cls(low, median, high, wanted & (rarer >= (LEAST_SHARE * values.isfinite().sum(0)).clamp(min=1)))
+        return cls(low, median, high, wanted & (rarer >= (MIN_WORD_SHARE * values.isfinite().sum(0)).clamp(min=1)))
 
     def sides(self, values: Tensor) -> Tensor:
         """(..., P, A): -1 where the low word applies, 1 for the high word, 0 for neither."""

@@ -68,9 +68,7 @@ def _clustered(name: str, count: int = CLUSTERS, symmetry: int = 1) -> Category:
 
 
 _LEGS = Part(
-    "leg",
-    ("legs", "base", "leg", "feet", "foot", "stand"),
-    ("length", "width", "depth", "girth", "splay", "solidity"),
+    "leg", ("legs", "base", "leg", "feet", "foot", "stand"), ("length", "width", "depth", "girth", "splay", "solidity")
 )
 _CHAIR = (
     Part(

@@ -32,7 +32,8 @@ def orientation(up: str, front: str | None = None) -> np.ndarray:
 
 def turn(points: Tensor, angles: Tensor) -> Tensor:
     """Rotate (B, N, 3) points about y. What faced +z then faces (sin, 0, cos) of its (B,) angle."""
-    sin, cos = angles.sin()[:, None], angles.cos()[:, None]
+    sin = angles.sin()[:, None]
+    cos = angles.cos()[:, None]
     x, y, z = points.unbind(-1)
     return torch.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
 
@@ -60,7 +61,8 @@ class Frame:
     @classmethod
     def cube(cls, points: Tensor) -> "Frame":
         """PPCC's frame, in which the cloud just fits [-1, 1]³."""
-        low, high = points.amin(1, keepdim=True), points.amax(1, keepdim=True)
+        low = points.amin(1, keepdim=True)
+        high = points.amax(1, keepdim=True)
         return cls((low + high) / 2, ((high - low).amax(-1, keepdim=True) / 2).clamp(min=1e-12))
 
     @classmethod

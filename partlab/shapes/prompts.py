@@ -11,7 +11,8 @@ from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATE
 
 # A little above the promised 15%, since inputs that lack several parts dilute it.
 BARE_SHARE = 0.18
-MOST_PHRASE_WORDS, MOST_ADJECTIVES = 10, 4
+MAX_PHRASE_WORDS = 10
+MAX_ADJECTIVES = 4
 _DENIAL = re.compile(r"\b(no|without|not)\s+(any\s+|have\s+|an?\s+)*$", re.IGNORECASE)
 _SEPARATORS = (",", ";", ".", "and", "with", "but")
 
@@ -139,12 +140,13 @@ def clauses(category: Category, text: str) -> list[tuple[int, bool, list[str]]]:
 def is_caption(category: Category, text: str, parts: Sequence[int]) -> bool:
     """Whether ``text`` describes the whole object, and not just ``parts``."""
     others = {part for part, _ in _mentions(category, text)} - set(parts)
-    return bool(others) or category.name.lower() in text.lower() or len(text.split()) > MOST_PHRASE_WORDS
+    return bool(others) or category.name.lower() in text.lower() or len(text.split()) > MAX_PHRASE_WORDS
 
 
 def words_about(category: Category, text: str, part: int, known: Collection[str]) -> list[str]:
     """The ``known`` words that a caption says of a part: just before its name, or after it with "is"."""
-    said, start = [], 0
+    said = []
+    start = 0
     for mentioned, match in _mentions(category, text):
         if mentioned == part:
             before = re.split(
@@ -152,8 +154,8 @@ def words_about(category: Category, text: str, part: int, known: Collection[str]
             )
             after = re.match(r"\s*(?::|(?:that |which )?(?:is|are)\b)([^.;,]*)", text[match.end() :].lower())
             said += (
-                re.findall(r"[\w-]+", before[-1])[-MOST_ADJECTIVES:]
-                + re.findall(r"[\w-]+", after[1] if after else "")[:MOST_ADJECTIVES]
+                re.findall(r"[\w-]+", before[-1])[-MAX_ADJECTIVES:]
+                + re.findall(r"[\w-]+", after[1] if after else "")[:MAX_ADJECTIVES]
             )
         start = match.end()
     return [word for word in dict.fromkeys(said) if word in known]

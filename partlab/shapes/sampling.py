@@ -16,7 +16,7 @@ def pick(weights: Tensor, count: int) -> Tensor:
     return searches.pick(weights.detach().reshape(-1, weights.shape[-1]), count).view(*weights.shape[:-1], count)
 
 
-def thin(points: Tensor, count: int) -> Tensor:
+def subsample(points: Tensor, count: int) -> Tensor:
     """``count`` evenly spaced rows of shuffled (B, N, ...) clouds."""
     if points.shape[1] == count:
         return points

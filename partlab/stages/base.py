@@ -14,9 +14,10 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 
 from partlab.data import ShapeData
-from partlab.data.sensor import Chance
+from partlab.data.sensor import TensorRandom
 from partlab.errors import PartlabError
 from partlab.inference import model_file
+from partlab.inference.migrations import migrate_weights
 from partlab.inference.pipeline import Pipeline
 from partlab.metrics import CaseScores
 from partlab.nets import Network, Observation, Retrieval, Segmenter
@@ -27,8 +28,9 @@ from partlab.stages.exhibits import Exhibits
 from partlab.stages.muon import MuonAdamW, is_hidden_matrix
 from partlab.stages.part_benchmark import mean_obedience, set_scores
 
-CHECKPOINT_FORMAT = 1
-WARM_UP_SHARE, FINAL_RATE = 0.03, 0.02
+CHECKPOINT_FORMAT = 2
+WARM_UP_SHARE = 0.03
+FINAL_RATE = 0.02
 
 
 class Stage(LightningModule):
@@ -56,7 +58,9 @@ class Stage(LightningModule):
         size: Size = "paper",
     ) -> None:
         super().__init__()
-        self.lr, self.weight_decay, self.size = self.RATES[size] if lr is None else lr, weight_decay, size
+        self.lr = self.RATES[size] if lr is None else lr
+        self.weight_decay = weight_decay
+        self.size = size
         self.optimizer = optimizer or ("adamw" if size == "paper" else "muon")
         self.scores = CaseScores()
         self.diverged = nn.Buffer(torch.tensor(False), persistent=False)
@@ -66,7 +70,8 @@ class Stage(LightningModule):
         self.step_kind: StepKind = "plain"
         self.captured: CapturedStep | None = None
         self.data: Any = None
-        self.processes, self._memorised_at = 1, -1
+        self.processes = 1
+        self._memorised_at = -1
 
     def hold(self, network: Network) -> None:
         """Start the pipeline with the network that the experiment describes."""
@@ -75,7 +80,8 @@ class Stage(LightningModule):
 
     def assemble(self, data: ShapeData, upstream: dict[str, Path]) -> None:
         """Complete the pipeline for a new run, from the data's category and the upstream runs."""
-        self.pipeline.category, self.pipeline.frame = data.category, data.frame
+        self.pipeline.category = data.category
+        self.pipeline.frame = data.frame
 
     def losses(self, batch: Any) -> dict[str, Tensor]:
         """The terms of the loss, already weighted."""
@@ -101,7 +107,8 @@ class Stage(LightningModule):
         """Write whatever else belongs in a finished run's folder."""
 
     def setup(self, stage: str) -> None:
-        self.data, self.processes = self.trainer.datamodule, self.trainer.world_size  # type: ignore[attr-defined]
+        self.data = self.trainer.datamodule  # type: ignore[attr-defined]
+        self.processes = self.trainer.world_size
 
     @property
     def fitting(self) -> bool:
@@ -161,10 +168,7 @@ class Stage(LightningModule):
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def configure_gradient_clipping(
-        self,
-        optimizer: Any,
-        gradient_clip_val: float | None = None,
-        gradient_clip_algorithm: str | None = None,
+        self, optimizer: Any, gradient_clip_val: float | None = None, gradient_clip_algorithm: str | None = None
     ) -> None:
         """Lightning refuses to clip for a fused optimiser, though bf16 has no gradient scale to get wrong."""
         if gradient_clip_val:
@@ -176,11 +180,12 @@ class Stage(LightningModule):
             self.captured = CapturedStep(self)
         if isinstance(wrapper := self.trainer.model, nn.parallel.DistributedDataParallel):
             # No step changes a buffer, and the word embeddings are large.
-            wrapper.broadcast_buffers, wrapper.require_backward_grad_sync = False, self.captured is None
+            wrapper.broadcast_buffers = False
+            wrapper.require_backward_grad_sync = self.captured is None
 
     def drawn_losses(self, drawn: Any) -> dict[str, Tensor]:
         with torch.autocast(self.device.type, enabled=False):
-            batch = self.data.build(drawn, Chance(None, self.device))
+            batch = self.data.build(drawn, TensorRandom(None, self.device))
         return self.losses(batch)
 
     def forward(self, drawn: Any) -> dict[str, Tensor]:
@@ -231,10 +236,11 @@ class Stage(LightningModule):
     def _memorise(self) -> None:
         """Fill a retrieval network's bank under its present weights, alike in every process."""
         if isinstance(network := self.pipeline.network, Retrieval) and self._memorised_at != self.global_step:
-            self._memorised_at, rng = self.global_step, np.random.default_rng(self.data.seed)
+            self._memorised_at = self.global_step
+            rng = np.random.default_rng(self.data.seed)
             for start in range(0, network.dims.bank, self.data.batch_size):
                 drawn = self.transfer_batch_to_device(self.data.draw(rng), self.device, 0)
-                network.remember(start, *self.lesson(self.data.build(drawn, Chance(start, self.device))))
+                network.remember(start, *self.lesson(self.data.build(drawn, TensorRandom(start, self.device))))
 
     def on_validation_start(self) -> None:
         self.check_finite()
@@ -262,11 +268,7 @@ class Stage(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.check_finite()
-        record = {
-            "format": CHECKPOINT_FORMAT,
-            "stage": type(self).__name__,
-            "blueprint": self.pipeline.blueprint(),
-        }
+        record = {"format": CHECKPOINT_FORMAT, "stage": type(self).__name__, "blueprint": self.pipeline.blueprint()}
         checkpoint["partlab"] = json.dumps(
             {**record, "optimiser": self.optimiser_settings(), "validation": self.summary}
         )
@@ -276,7 +278,8 @@ class Stage(LightningModule):
         saved, record = read_checkpoint(checkpoint)
         if record["stage"] != type(self).__name__:
             raise PartlabError(f"{path} belongs to a {record['stage']}; use its run's config.yaml")
-        ours, theirs = getattr(self.pipeline, self.ROLE), getattr(saved, self.ROLE)
+        ours = getattr(self.pipeline, self.ROLE)
+        theirs = getattr(saved, self.ROLE)
         pairs = {
             "--model.network": (type(ours).__name__, type(theirs).__name__),
             "--data.category and --data.parts": (data.category.part_names, saved.category.part_names),
@@ -314,7 +317,9 @@ def _compiled_losses() -> Any:
 
 
 def read_checkpoint(checkpoint: dict[str, Any]) -> tuple[Pipeline, dict[str, Any]]:
-    record, prefix = json.loads(checkpoint["partlab"]), "pipeline."
+    record = json.loads(checkpoint["partlab"])
+    checkpoint["state_dict"] = migrate_weights(checkpoint["state_dict"], record["format"])
+    prefix = "pipeline."
     weights = {
         name.removeprefix(prefix): value for name, value in checkpoint["state_dict"].items() if name.startswith(prefix)
     }

@@ -26,7 +26,9 @@ class CapturedStep:
                 "--step captured and compiled need --trainer.precision bf16-mixed or 32-true, and "
                 "--trainer.accumulate_grad_batches 1; change those, or use --step plain"
             )
-        self.stage, self.bf16, self.processes = stage, trainer.precision == "bf16-mixed", trainer.world_size
+        self.stage = stage
+        self.bf16 = trainer.precision == "bf16-mixed"
+        self.processes = trainer.world_size
         learning = {name: parameter for name, parameter in stage.named_parameters() if parameter.requires_grad}
         # Twins on the same memory carry none of DDP's hooks, which cannot be recorded.
         self.twins = {name: parameter.detach().requires_grad_() for name, parameter in learning.items()}

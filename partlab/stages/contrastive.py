@@ -109,7 +109,8 @@ class ContrastiveStage(WordedStage):
             torch.stack([column for name, column in columns.items() if name.startswith(table)], 1)
             for table in ("phrase", "part", "claims", "facts")
         )
-        fits, similarity = fitting_pairs(claims, facts).double(), phrases @ parts.T
+        fits = fitting_pairs(claims, facts).double()
+        similarity = phrases @ parts.T
         found = fits.gather(1, similarity.argmax(1, keepdim=True))[:, 0]
         self.columns = {"number": self.columns["number"], "retrieval_accuracy": found}
         return {

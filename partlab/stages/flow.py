@@ -18,17 +18,23 @@ from partlab.nets.layout import Layout
 from partlab.nets.patches import BOX, CELLS, cell_points
 from partlab.nets.text import PRETRAINED
 from partlab.shapes.frames import Frame
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 from partlab.stages.losses import half_chamfer
 from partlab.stages.part_benchmark import score_parts
 from partlab.stages.scan_benchmark import score_scans
 from partlab.stages.worded import WordedStage
 
-LEAST_SHARE = 0.005
+MIN_EXISTING_SHARE = 0.005
 # A part counts for more the less of it is seen. For each shape, about this many parts are decoded, and measured.
-SEEN_WEIGHT, CONTRARY_WEIGHT, DECODED_PARTS, MEASURED_PARTS = 0.15, 0.3, 1.5, 0.4
-CODE_NOISE, FLOW_DRAWS, MOST_SPREADS = 0.2, 2, 5
-FAR_MISS_WEIGHT, NEAR = 3.0, 0.025
+SEEN_WEIGHT = 0.15
+CONTRARY_WEIGHT = 0.3
+DECODED_PARTS = 1.5
+MEASURED_PARTS = 0.4
+CODE_NOISE = 0.2
+FLOW_DRAWS = 2
+MAX_SPREADS = 5
+FAR_MISS_WEIGHT = 3.0
+NEAR = 0.025
 WEIGHTS = {"rebuilt": 0.7, "code_flow": 0.035, "boxes": 0.03, "box_flow": 0.015, "census": 0.03, "labels": 0.02}
 
 
@@ -69,16 +75,19 @@ class FlowStage(WordedStage):
 
     def assemble(self, data: Any, upstream: dict[str, Path]) -> None:
         super().assemble(data, upstream)
-        pipeline, parts = self.pipeline, range(data.part_count)
-        pipeline.sample_points, pipeline.segmenter = PART_POINTS, self.borrow_segmenter(upstream, data)
+        pipeline = self.pipeline
+        parts = range(data.part_count)
+        pipeline.sample_points = PART_POINTS
+        pipeline.segmenter = self.borrow_segmenter(upstream, data)
         # A sentence model tells like words from unlike ones, at any size.
         name = self.text_encoder or (None if self.size == "smoke" else PRETRAINED["small"])
         own = [[text for (_, p), texts in data.texts.items() if p == part for text in texts] for part in parts]
-        encoder, styles = TextEncoder.pretrained(self.size, name, whole=True), [data.styles(part) for part in parts]
+        encoder = TextEncoder.pretrained(self.size, name, whole=True)
+        styles = [data.styles(part) for part in parts]
         pipeline.text = Lexicon.of(encoder, data.category, styles, own, self.network.dims.text_width)
 
     def _census_losses(self, layout: Layout, batch: FlowBatch, exists: Tensor) -> dict[str, Tensor]:
-        labels = thin(batch.labels, self.network.dims.input_points).gather(1, layout.anchors).flatten()
+        labels = subsample(batch.labels, self.network.dims.input_points).gather(1, layout.anchors).flatten()
         parts = functional.cross_entropy(layout.anchor_labels.flatten(0, 1), labels, ignore_index=-1, reduction="none")
         existence = functional.binary_cross_entropy_with_logits(layout.existence, exists.float())
         share = -(batch.shares * layout.share.masked_fill(~exists, -1e4).log_softmax(-1) * exists).sum(-1).mean()
@@ -99,15 +108,18 @@ class FlowStage(WordedStage):
             named.any(1) * (batch.missing[at] + torch.rand_like(batch.missing[at]) / 2) * (1 + ~batch.truthful[at[0]])
         )
         rows = telling.topk(max(round(MEASURED_PARTS * len(batch.parts)), 1)).indices
-        owners, kinds = at[0][rows], at[1][rows]
+        owners = at[0][rows]
+        kinds = at[1][rows]
         others = batch.shares[owners] * (kinds[:, None] != torch.arange(batch.shares.shape[1], device=kinds.device))
         extent = rest_extent(batch.parts[owners].flatten(1, 2), others.repeat_interleave(batch.parts.shape[2], 1))
         return self.disobedience(decode(rows), extent, kinds, named[rows])
 
     def losses(self, batch: FlowBatch) -> dict[str, Tensor]:
-        network, (count, part_count) = self.network, batch.shares.shape
+        network = self.network
+        count, part_count = batch.shares.shape
         seen, frame = self.pipeline.observe(batch.partial, batch.tokens)
-        layout, exists = network.reader(seen.points, seen.words), batch.shares >= LEAST_SHARE
+        layout = network.reader(seen.points, seen.words)
+        exists = batch.shares >= MIN_EXISTING_SHARE
         truth = frame.enter(batch.parts.flatten(1, 2)).view_as(batch.parts)
         axes = truth.mT.contiguous()
         boxes = torch.cat([axes.amin(-1), axes.amax(-1)], -1)
@@ -121,20 +133,20 @@ class FlowStage(WordedStage):
 
         def decode(rows: Any, boxes: Tensor, codes: Tensor) -> Tensor:
             """Points in the data's units, as the scores are, for some of the chosen parts."""
-            shapes, parts = owners[rows], kinds[rows]
+            shapes = owners[rows]
+            parts = kinds[rows]
             patches = network.decoder(
                 layout.context[shapes, parts], boxes[shapes, parts], codes[rows], seen.points[shapes]
             )
             return Frame(frame.centre[shapes], frame.scale[shapes]).leave(cell_points(patches, within))
 
-        hedged, rebuilt = decode(..., layout.boxes.detach(), torch.zeros_like(codes)), decode(..., boxes, codes)
+        hedged = decode(..., layout.boxes.detach(), torch.zeros_like(codes))
+        rebuilt = decode(..., boxes, codes)
         misses = (boxes - layout.boxes) / layout.spreads
         all_codes = (
             codes.new_zeros(count * part_count, codes.shape[1]).index_copy(0, chosen, codes).view(count, part_count, -1)
         )
-        errors = self._flow_errors(
-            layout, torch.cat([misses.clamp(-MOST_SPREADS, MOST_SPREADS), all_codes], -1), exists
-        )
+        errors = self._flow_errors(layout, torch.cat([misses.clamp(-MAX_SPREADS, MAX_SPREADS), all_codes], -1), exists)
         # Against a prompt that it contradicts, the true part is a loose guide, and no example of the distribution.
         truthful = weights * batch.truthful[:, None]
         guiding = (truthful + CONTRARY_WEIGHT * (weights - truthful))[at]

@@ -6,12 +6,16 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.ops.pooling import on_eager_cpu
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 
-SLICED_WEIGHT, MOST_STRETCH = 1.0, 1.5
-TYPICAL_MISS, MOST_WEIGHT = 0.1, 3.0
-BLUR, ROUNDS = 0.03, 20
-SLICES, GOLDEN_ANGLE = 24, 2.39996
+SLICED_WEIGHT = 1.0
+MAX_STRETCH = 1.5
+TYPICAL_MISS = 0.1
+MAX_WEIGHT = 3.0
+BLUR = 0.03
+ROUNDS = 20
+SLICES = 24
+GOLDEN_ANGLE = 2.39996
 
 
 def half_chamfer(cloud: Tensor, truth: Tensor) -> Tensor:
@@ -54,7 +58,8 @@ def sliced_distance(cloud: Tensor, truth: Tensor) -> Tensor:
     """
     with torch.autocast(cloud.device.type, enabled=False):
         steps = torch.arange(SLICES, device=cloud.device)
-        rise, angle = steps / (SLICES - 1), steps * GOLDEN_ANGLE
+        rise = steps / (SLICES - 1)
+        angle = steps * GOLDEN_ANGLE
         reach = (1 - rise**2).sqrt()
         directions = torch.stack([reach * angle.cos(), rise, reach * angle.sin()], -1)
         return (_ranked(directions @ cloud.mT) - _ranked(directions @ truth.mT)).abs().mean((1, 2))
@@ -68,7 +73,7 @@ def levelled(truth: Tensor, cloud: Tensor) -> Tensor:
     (spread, middle), (wanted_spread, wanted_middle) = (
         torch.std_mean(c[..., 1:2].detach(), 1, keepdim=True) for c in (truth, cloud)
     )
-    stretch = (wanted_spread / (spread + 1e-6)).clamp(1 / MOST_STRETCH, MOST_STRETCH)
+    stretch = (wanted_spread / (spread + 1e-6)).clamp(1 / MAX_STRETCH, MAX_STRETCH)
     heights = (truth[..., 1:2] - middle) * stretch + middle + (wanted_middle - middle).clamp(-spread, spread)
     return torch.cat([truth[..., :1], heights, truth[..., 2:]], -1)
 
@@ -76,7 +81,7 @@ def levelled(truth: Tensor, cloud: Tensor) -> Tensor:
 def matched_loss(cloud: Tensor, truth: Tensor) -> Tensor:
     """(B,) Chamfer for detail, and the sliced distance for an even spread."""
     return half_chamfer(cloud, levelled(truth, cloud)) + SLICED_WEIGHT * sliced_distance(
-        cloud, thin(truth, cloud.shape[1])
+        cloud, subsample(truth, cloud.shape[1])
     )
 
 
@@ -88,6 +93,6 @@ def committed_loss(cloud: Tensor, truth: Tensor, unseen: Tensor) -> Tensor:
     """
     guesses = unseen[:, None, None]
     detail = half_chamfer(cloud, torch.where(guesses, levelled(truth, cloud), truth))
-    spread = SLICED_WEIGHT * sliced_distance(cloud, thin(truth, cloud.shape[1]))
-    closeness = (TYPICAL_MISS / (detail.detach() + 1e-6)).square().clamp(max=MOST_WEIGHT)
+    spread = SLICED_WEIGHT * sliced_distance(cloud, subsample(truth, cloud.shape[1]))
+    closeness = (TYPICAL_MISS / (detail.detach() + 1e-6)).square().clamp(max=MAX_WEIGHT)
     return torch.where(unseen, closeness * (detail + spread), detail + spread / 2)

@@ -11,20 +11,21 @@ import torch
 from torch import Tensor
 
 MOMENTUM = 0.9
-NEWTON_SCHULZ, ROUNDS = (3.4445, -4.7750, 2.0315), 4
-LEAST_SIDE = 16
+NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+NEWTON_SCHULZ_STEPS = 4
+MIN_SIDE = 16
 # Gives an orthogonal update about the size of AdamW's, so that both share one learning rate.
 UPDATE_RMS = 0.3
 
 
 def is_hidden_matrix(parameter: Tensor) -> bool:
-    return parameter.ndim == 2 and min(parameter.shape) >= LEAST_SIDE
+    return parameter.ndim == 2 and min(parameter.shape) >= MIN_SIDE
 
 
 def _orthogonalise(matrices: Tensor) -> Tensor:
     """Push the singular values of (K, rows, columns) wide matrices towards 1."""
     a, b, c = NEWTON_SCHULZ
-    for _ in range(ROUNDS):
+    for _ in range(NEWTON_SCHULZ_STEPS):
         gram = matrices @ matrices.mT
         matrices = torch.baddbmm(matrices, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), matrices, beta=a)
     return matrices
@@ -38,7 +39,8 @@ class MuonAdamW(torch.optim.AdamW):
         self.dtype = dtype
 
     def step(self, closure: Any = None) -> Any:
-        loss, groups = closure() if closure else None, self.param_groups
+        loss = closure() if closure else None
+        groups = self.param_groups
         self.param_groups = [group for group in groups if not group["muon"]]
         try:
             super().step()

@@ -10,7 +10,7 @@ from torch import Tensor
 from partlab import ops
 from partlab.data.parts import PART_POINTS, SCORE_SCALE, PartCase, PartData
 from partlab.inference.pipeline import Pipeline
-from partlab.inference.placement import place, samples, survey
+from partlab.inference.placement import distinct_sample, place, samples
 from partlab.metrics.obedience import obedience
 from partlab.ops.scores import cloud_scores, each_against, mutual_difference
 from partlab.shapes.prompts import phrase
@@ -21,7 +21,8 @@ from partlab.views.pictures import completion_panel
 REPORTED = ("cd_l2", "cd_l1_half", "ucd_l1_pred_to_gt", "ucd_l1_gt_to_pred", "fscore_0.01")
 HEADLINE = ("cd_l2", "fscore_0.01")
 OBEDIENCE = ("obedience", "obedience_shuffled", "obedience_held_out", "obedience_sampled")
-COMPLETIONS, REQUESTS_AT_ONCE = 10, 64
+COMPLETIONS = 10
+REQUESTS_AT_ONCE = 64
 Scores = dict[str, Tensor]
 
 
@@ -34,8 +35,13 @@ class _Trial:
     """A batch of cases, placed by the code of `complete`, so that a user's file gives what is scored here."""
 
     def __init__(self, pipeline: Pipeline, data: PartData, case: PartCase) -> None:
-        self.pipeline, self.data, self.case, self.batch = pipeline, data, case, case.batch
-        self.placements = place(pipeline, [survey(cloud) for cloud in self.batch.partial.cpu().numpy()], "y", "+z")
+        self.pipeline = pipeline
+        self.data = data
+        self.case = case
+        self.batch = case.batch
+        self.placements = place(
+            pipeline, [distinct_sample(cloud) for cloud in self.batch.partial.cpu().numpy()], "y", "+z"
+        )
         self.placed = samples(pipeline, self.placements)
         self.rows = torch.arange(len(self.placed), device=self.placed.device)
         self.parts = [row.nonzero()[:, 0].tolist() for row in case.parts]
@@ -46,7 +52,8 @@ class _Trial:
     def complete(
         self, rows: Tensor, prompts: list[str], answers: list[int] | None = None, hedge: bool = False
     ) -> Tensor:
-        answers, found = answers or [0] * len(rows), []
+        answers = answers or [0] * len(rows)
+        found = []
         seeds = [self.seeds[row] for row in rows.tolist()]
         for start in range(0, len(rows), REQUESTS_AT_ONCE):
             chunk = slice(start, start + REQUESTS_AT_ONCE)
@@ -59,7 +66,8 @@ class _Trial:
         return torch.cat([self.batch.partial, cloud], 1)
 
     def references(self) -> Scores:
-        batch, floor = self.batch, self.case.resampled
+        batch = self.batch
+        floor = self.case.resampled
         mirrored = batch.partial * batch.partial.new_tensor([-1, 1, 1])
         return (
             _compare("input/whole", batch.partial, batch.whole)
@@ -88,13 +96,15 @@ class _Trial:
 
     def _several(self, rows: Tensor, prompts: list[list[str]], first: int) -> Tensor:
         """(R, K, N, 3) scaled parts for K prompts a row."""
-        count, flat = len(prompts[0]), [prompt for row in prompts for prompt in row]
+        count = len(prompts[0])
+        flat = [prompt for row in prompts for prompt in row]
         parts = self.complete(rows.repeat_interleave(count), flat, [*range(first, first + count)] * len(rows))
         return parts.unflatten(0, (len(rows), count)) * SCORE_SCALE
 
     def diversity(self, exhibits: Exhibits) -> Scores:
         """MPC's scores on one case of each shape, and NaN on the others."""
-        network, chosen = self.pipeline.completer, self.case.stands_for_shape
+        network = self.pipeline.completer
+        chosen = self.case.stands_for_shape
         # Every batch gives the same names, so one without such a case scores its first and discards that.
         rows = self.rows[chosen] if chosen.any() else self.rows[:1]
         given, missing, whole = (cloud[rows] * SCORE_SCALE for cloud in self.batch[:3])
@@ -112,7 +122,8 @@ class _Trial:
         if network.reads_text and network.varies:
             parts = self._several(rows, [[self.bare[row]] * (count + 1) for row in rows.tolist()], 0)
             misses = each_against(parts, missing)["cd_l2"]
-            scores["bare/default_part_cd_l2"], scores["bare/best_part_cd_l2"] = misses[:, 0], misses[:, 1:].amin(1)
+            scores["bare/default_part_cd_l2"] = misses[:, 0]
+            scores["bare/best_part_cd_l2"] = misses[:, 1:].amin(1)
             scores["bare/mutual_part_cd_l2"] = mutual_difference(parts[:, 1:]) / count
         for row, clouds, truth in zip(rows.tolist(), completions.cpu().numpy(), whole.cpu().numpy(), strict=True):
             if chosen[row]:
@@ -123,7 +134,9 @@ class _Trial:
 
 def score_parts(pipeline: Pipeline, data: PartData, case: PartCase, exhibits: Exhibits, brief: bool) -> Scores:
     """(B,) scores of a batch of cases; with ``brief``, only those under the true prompt."""
-    trial, batch, prompts = _Trial(pipeline, data, case), case.batch, list(case.batch.wording.text)
+    trial = _Trial(pipeline, data, case)
+    batch = case.batch
+    prompts = list(case.batch.wording.text)
     generated = trial.complete(trial.rows, prompts)
     given, new, missing = (cloud.cpu().numpy() for cloud in (batch.partial, generated, batch.missing))
     for row in exhibits.room(len(new)):

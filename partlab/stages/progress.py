@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 class _ProgressLines(ProgressBar):
     def __init__(self, name: str) -> None:
         super().__init__()
-        self.name, self.start = name, monotonic()
+        self.name = name
+        self.start = monotonic()
 
     def disable(self) -> None:
         """Only the first process has a log handler."""

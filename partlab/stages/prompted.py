@@ -11,7 +11,7 @@ from partlab.data import ShapeData
 from partlab.data.parts import PART_POINTS, PartBatch, PartCase
 from partlab.errors import PartlabError
 from partlab.nets import CompletionNetwork, Observation
-from partlab.shapes.sampling import thin
+from partlab.shapes.sampling import subsample
 from partlab.stages.losses import half_chamfer, matched_loss, transport_distance
 from partlab.stages.part_benchmark import score_parts
 from partlab.stages.worded import WordedStage
@@ -50,12 +50,14 @@ class PromptedStage(WordedStage):
         self.matching = matching
         # The best checkpoint is the best at what the network is trained for.
         self.MONITOR = (f"{target}_cd_l2", "min")
-        self.pretrained, self.target = pretrained and network.reads_text, target
+        self.pretrained = pretrained and network.reads_text
+        self.target = target
         self.obedience_weight = obedience_weight if network.reads_text else 0.0
 
     def assemble(self, data: ShapeData, upstream: dict[str, Path]) -> None:
         super().assemble(data, upstream)
-        pipeline, network = self.pipeline, self.pipeline.network
+        pipeline = self.pipeline
+        network = self.pipeline.network
         assert isinstance(network, CompletionNetwork)
         pipeline.sample_points = PART_POINTS
         pipeline.segmenter = self.borrow_segmenter(upstream, data)
@@ -83,7 +85,7 @@ class PromptedStage(WordedStage):
         def distance(cloud: Tensor, compare: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
             cloud = frame.leave(cloud)
             if self.target == "whole":
-                return half_chamfer(torch.cat([cloud, thin(batch.partial, cloud.shape[1])], 1), batch.whole).mean()
+                return half_chamfer(torch.cat([cloud, subsample(batch.partial, cloud.shape[1])], 1), batch.whole).mean()
             return (weights * compare(cloud, batch.missing)).mean()
 
         coarse, dense = (transport_distance, matched_loss) if self.matching else (half_chamfer, half_chamfer)

@@ -52,7 +52,8 @@ def loggers(folder: Path, job: str, use_wandb: bool) -> list[Logger]:
     import wandb
 
     mode = os.environ.get("WANDB_MODE") or ("online" if wandb.login(prompt=False, verify=False) else "offline")
-    project, name = os.environ.get("WANDB_PROJECT", "partlab"), f"{folder.parent.name}/{folder.name}"
+    project = os.environ.get("WANDB_PROJECT", "partlab")
+    name = f"{folder.parent.name}/{folder.name}"
     return [csv_logger, _ForgivingWandb(name, folder, project=project, job_type=job, mode=mode)]
 
 
@@ -82,7 +83,9 @@ class RunRecord(Callback):
     """
 
     def __init__(self, folder: Path, settings: dict[str, Any], identity: dict[str, Any]) -> None:
-        self.folder, self.settings, self.identity = folder, settings, identity
+        self.folder = folder
+        self.settings = settings
+        self.identity = identity
         self.logged_samples = -1
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -128,7 +131,8 @@ class RunRecord(Callback):
             **self.identity,
             "checkpoint": Path(trainer.ckpt_path or "").name,
         }
-        names, gallery = stage.data.cases(split).names, stage.exhibits.gallery
+        names = stage.data.cases(split).names
+        gallery = stage.exhibits.gallery
         scores = {name: column.tolist() for name, column in stage.columns.items() if name != "number"}
         clouds = {name: np.stack([gallery[n][name] for n in numbers]) for name in gallery.get(numbers[0], ())}
         write_results(self.folder, record, [names[n] for n in numbers], scores, clouds)

@@ -10,22 +10,25 @@ from torch import Tensor
 from partlab import ops
 from partlab.data.scans import POINTS, ScanCase
 from partlab.inference.pipeline import Pipeline
-from partlab.inference.placement import Placement, place, samples, survey
+from partlab.inference.placement import Placement, distinct_sample, place, samples
 from partlab.nets import Prediction
 from partlab.ops.scores import cloud_scores, distance_scores
 from partlab.shapes.frames import Frame
-from partlab.shapes.sampling import choose_rows, pick, thin
+from partlab.shapes.sampling import choose_rows, pick, subsample
 from partlab.stages.exhibits import Exhibits
 from partlab.views.pictures import completion_panel
 
-REPORTED, THRESHOLDS = ("cd_l1_half", "cd_l2", "fscore_0.1", "fscore_0.01"), (0.1, 0.01)
+REPORTED = ("cd_l1_half", "cd_l2", "fscore_0.1", "fscore_0.01")
+THRESHOLDS = (0.1, 0.01)
 NEW_POINTS = 512
 Answers = dict[str, np.ndarray]
 
 
 def place_scans(pipeline: Pipeline, cases: Sequence[ScanCase]) -> list[Placement]:
     alike = groupby(cases, lambda case: (case.up, case.front))
-    return [p for pose, group in alike for p in place(pipeline, [survey(case.points) for case in group], *pose)]
+    return [
+        p for pose, group in alike for p in place(pipeline, [distinct_sample(case.points) for case in group], *pose)
+    ]
 
 
 def _one(points: np.ndarray) -> Tensor:
@@ -38,7 +41,9 @@ def _with_scan(prediction: Prediction, scans: Tensor) -> Tensor:
     joined = torch.cat([scans, prediction.points.where(prediction.lacking.any(1)[:, None, None], scans)], 1)
     order = ops.farthest_points(joined, 2 * POINTS)
     new = (order >= POINTS) & ((order >= POINTS).cumsum(1) <= NEW_POINTS)
-    return torch.cat([thin(scans, POINTS - NEW_POINTS), ops.gather(joined, order.gather(1, pick(new, NEW_POINTS)))], 1)
+    return torch.cat(
+        [subsample(scans, POINTS - NEW_POINTS), ops.gather(joined, order.gather(1, pick(new, NEW_POINTS)))], 1
+    )
 
 
 def _complete(pipeline: Pipeline, cases: Sequence[ScanCase], exhibits: Exhibits) -> list[Answers]:
@@ -48,9 +53,11 @@ def _complete(pipeline: Pipeline, cases: Sequence[ScanCase], exhibits: Exhibits)
     for row in exhibits.room(len(cases)):
         labels = 0 if prediction.labels is None else prediction.labels[row].cpu().numpy()
         exhibits.panels.append(completion_panel(placements[row].points, prediction.points[row].cpu().numpy(), labels))
-    clouds, answers = {"": prediction.points}, []
+    clouds = {"": prediction.points}
+    answers = []
     if pipeline.completer.chooses_parts:
-        scans, hedged = samples(pipeline, placements, POINTS), pipeline(placed, count=POINTS, hedge=True)
+        scans = samples(pipeline, placements, POINTS)
+        hedged = pipeline(placed, count=POINTS, hedge=True)
         clouds = {"": _with_scan(prediction, scans), "hedged/": _with_scan(hedged, scans)}
     for row, (case, placement) in enumerate(zip(cases, placements, strict=True)):
         middle = (placement.points[:, 0].min() + placement.points[:, 0].max()) * np.array([1, 0, 0])

@@ -52,7 +52,8 @@ class SegmentationStage(Stage):
         self.data.points = self.segmenter.dims.input_points
 
     def losses(self, batch: SegmentBatch) -> dict[str, Tensor]:
-        seen, angles = self.segmenter.look(batch.points), bin_angles(self.device)
+        seen = self.segmenter.predict(batch.points)
+        angles = bin_angles(self.device)
         per_point = functional.cross_entropy(seen.labels.mT, batch.labels, ignore_index=-1, reduction="none")
         target = (-_wrapped(angles - batch.heading[:, None]).square() / (2 * TARGET_SPREAD**2)).softmax(-1)
         # Training favours frontal shapes. Adding that prior here keeps it out of what the network learns.
@@ -68,18 +69,14 @@ class SegmentationStage(Stage):
     def _overlap(self, prefix: str, points: Tensor, labels: Tensor) -> dict[str, Tensor]:
         """Per shape, as in ShapeNetPart: a part that is neither there nor predicted has an IoU of 1."""
         parts = self.pipeline.category.part_names
-        predicted, known = (
-            self.segmenter.label(points)[..., :-1].argmax(-1),
-            (labels >= 0) & (labels < len(parts)),
-        )
+        predicted = self.segmenter.label(points)[..., :-1].argmax(-1)
+        known = (labels >= 0) & (labels < len(parts))
         each = torch.arange(len(parts), device=self.device)[:, None]
-        ours, theirs = (predicted[:, None] == each) & known[:, None], labels[:, None] == each
+        ours = (predicted[:, None] == each) & known[:, None]
+        theirs = labels[:, None] == each
         union = (ours | theirs).sum(-1)
         iou = (ours & theirs).sum(-1) / union
-        scores = {
-            "miou": iou.nan_to_num(1).mean(1),
-            "accuracy": ops.masked_mean((predicted == labels).float(), known),
-        }
+        scores = {"miou": iou.nan_to_num(1).mean(1), "accuracy": ops.masked_mean((predicted == labels).float(), known)}
         scores |= {
             f"iou/{name}": column.where(theirs[:, i].any(-1), torch.nan)
             for i, (name, column) in enumerate(zip(parts, iou.T, strict=True))
@@ -89,7 +86,8 @@ class SegmentationStage(Stage):
         return {prefix + name: score.where(known.any(1), torch.nan) for name, score in scores.items()}
 
     def score(self, case: SegmentCase) -> tuple[Tensor, dict[str, Tensor]]:
-        scan, symmetry = case.scanned, self.pipeline.category.symmetry
+        scan = case.scanned
+        symmetry = self.pipeline.category.symmetry
         heading, verdict = self.segmenter.find_pose(scan.points)
         error = _wrapped(heading - scan.heading, tau / symmetry).abs() if symmetry else torch.zeros_like(heading)
         scores = self._overlap("scan_", turn(scan.points, -heading), scan.labels)

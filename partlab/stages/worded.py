@@ -34,7 +34,8 @@ class WordedStage(Stage):
 
     def check_text_width(self) -> None:
         assert self.pipeline.text is not None and self.pipeline.network is not None
-        given, wanted = self.pipeline.text.dims.width, self.pipeline.network.dims.text_width
+        given = self.pipeline.text.dims.width
+        wanted = self.pipeline.network.dims.text_width
         if given != wanted:
             raise PartlabError(
                 f"the text encoder is {given} wide but the network expects {wanted}; use the same size in both "
@@ -42,7 +43,8 @@ class WordedStage(Stage):
             )
 
     def on_fit_start(self) -> None:
-        thresholds, normals = self.data.thresholds, [part.normal for part in self.data.category.parts]
+        thresholds = self.data.thresholds
+        normals = [part.normal for part in self.data.category.parts]
         self.limits = nn.Buffer(torch.stack([thresholds.low, thresholds.high], -1).to(self.device), persistent=False)
         self.normals = nn.Buffer(torch.tensor(normals, device=self.device), persistent=False)
 

@@ -6,15 +6,7 @@ from partlab.files import Cloud
 from partlab.inference import Completion
 
 PALETTE = np.array(
-    [
-        (0, 114, 178),
-        (230, 159, 0),
-        (0, 158, 115),
-        (204, 121, 167),
-        (213, 94, 0),
-        (86, 180, 233),
-        (200, 190, 40),
-    ],
+    [(0, 114, 178), (230, 159, 0), (0, 158, 115), (204, 121, 167), (213, 94, 0), (86, 180, 233), (200, 190, 40)],
     np.uint8,
 )
 GREY = np.array((175, 178, 184), np.uint8)

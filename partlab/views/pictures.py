@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from partlab.files.atomic import atomic_write
-from partlab.inference.model import Completion, Subject
+from partlab.inference.model import Completion, PlacedCloud
 from partlab.shapes.sampling import choose_rows
 from partlab.views.colours import PALETTE, part_colours
 
-MOST_POINTS = 20_000
+MAX_PANEL_POINTS = 20_000
 
 
 @dataclass
@@ -32,7 +32,8 @@ def completion_panel(given: np.ndarray, new: np.ndarray, labels: np.ndarray | in
 
 def _view(points: np.ndarray, azimuth: float, elevation: float) -> np.ndarray:
     a, e = np.radians([azimuth, elevation])
-    right, towards = [np.cos(a), 0, -np.sin(a)], [np.sin(a) * np.cos(e), np.sin(e), np.cos(a) * np.cos(e)]
+    right = [np.cos(a), 0, -np.sin(a)]
+    towards = [np.sin(a) * np.cos(e), np.sin(e), np.cos(a) * np.cos(e)]
     return points @ np.array([right, np.cross(towards, right), towards]).T
 
 
@@ -53,9 +54,11 @@ def sheet(
     for index, (panel, view) in enumerate(zip(panels, views, strict=True)):
         row, column = divmod(index, columns)
         framed = np.concatenate(views[row * columns : (row + 1) * columns]) if same_scale else view
-        low, high = framed.min(0), framed.max(0)
-        middle, half = (low + high) / 2, max((high - low)[:2].max() * 0.53, 1e-9)
-        shown = choose_rows(len(view), min(len(view), MOST_POINTS))
+        low = framed.min(0)
+        high = framed.max(0)
+        middle = (low + high) / 2
+        half = max((high - low)[:2].max() * 0.53, 1e-9)
+        shown = choose_rows(len(view), min(len(view), MAX_PANEL_POINTS))
         shown = shown[view[shown, 2].argsort()]
         nearness = (view[shown, 2:] - low[2]) / (high[2] - low[2] + 1e-12)
         axes = figure.add_axes((column / columns, (rows - 1 - row) / rows, 1 / columns, height / rows))
@@ -74,21 +77,21 @@ def draw_sheet(
     save_figure(sheet(panels, columns, same_scale, **view), path)
 
 
-def _input_panel(subject: Subject) -> Panel:
-    return Panel(subject.placement.points, part_colours(subject.sample_labels), "input")
+def _input_panel(placed_cloud: PlacedCloud) -> Panel:
+    return Panel(placed_cloud.placement.points, part_colours(placed_cloud.sample_labels), "input")
 
 
-def draw_segmentation(subject: Subject, path: Path) -> None:
-    draw_sheet([_input_panel(subject)], path, inches=4)
+def draw_segmentation(placed_cloud: PlacedCloud, path: Path) -> None:
+    draw_sheet([_input_panel(placed_cloud)], path, inches=4)
 
 
-def draw_completions(subject: Subject, answers: Sequence[Completion], path: Path) -> None:
+def draw_completions(placed_cloud: PlacedCloud, answers: Sequence[Completion], path: Path) -> None:
     """The input by part, then each answer with the input in grey. Floor and strays are left out."""
-    panels = [_input_panel(subject)]
+    panels = [_input_panel(placed_cloud)]
     for answer in answers:
         rows = np.flatnonzero(~answer.generated & (answer.labels >= 0))
-        given = subject.placement.enter(answer.points[rows[choose_rows(len(rows), min(len(rows), 4096))]])
-        new = subject.placement.enter(answer.points[answer.generated])
+        given = placed_cloud.placement.enter(answer.points[rows[choose_rows(len(rows), min(len(rows), 4096))]])
+        new = placed_cloud.placement.enter(answer.points[answer.generated])
         panels.append(completion_panel(given, new, answer.labels[answer.generated], answer.prompt or "completed"))
     draw_sheet(panels, path, same_scale=True, inches=3)
 

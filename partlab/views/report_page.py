@@ -17,7 +17,9 @@ from partlab.views.table_formats import cell_text, method_text
 from partlab.views.tables import LEGEND, Table
 
 CASES_PER_RANK = 2
-INPUT, TRUTH, OUTPUT = -1, 2, 0
+INPUT = -1
+TRUTH = 2
+OUTPUT = 0
 
 
 def _embedded(figure: Figure) -> str:
@@ -38,7 +40,8 @@ def _curve(path: Path, name: str) -> np.ndarray:
 
 
 def _curves(table: Table) -> str | None:
-    figure, column = Figure(figsize=(12, 3.8), layout="constrained"), table.columns[0]
+    figure = Figure(figsize=(12, 3.8), layout="constrained")
+    column = table.columns[0]
     drawn = (
         ("loss", "Training loss (each method's own)", 1.0),
         (f"val/{column.key}", f"Validation {column.title}", column.scale),
@@ -68,7 +71,8 @@ def _gallery(table: Table) -> str | None:
     }
     if not runs:
         return None
-    first, scores = next(iter(runs.values())), np.stack([run.scores[column.key] for run in runs.values()])
+    first = next(iter(runs.values()))
+    scores = np.stack([run.scores[column.key] for run in runs.values()])
     ranked = [
         case
         for case in (-column.sense * scores).argsort(1).argsort(1).mean(0).argsort()
@@ -81,7 +85,8 @@ def _gallery(table: Table) -> str | None:
         "worst": ranked[-CASES_PER_RANK:],
     }
     cases = [(rank, int(case)) for rank, chosen in ranks.items() for case in chosen]
-    clouds, panels = [run.clouds([case for _, case in cases]) for run in runs.values()], list[Panel]()
+    clouds = [run.clouds([case for _, case in cases]) for run in runs.values()]
+    panels = list[Panel]()
     for row, (rank, case) in enumerate(cases):
         given = clouds[0]["input"][row]
         # On the part benchmarks an output is only the missing part.

@@ -97,7 +97,8 @@ def _interval(values: np.ndarray, shapes: Sequence[str]) -> float:
 
 
 def _cell(runs: list[Results], key: str) -> Cell:
-    means, first = [run.record["metrics"][key] for run in runs], runs[0]
+    means = [run.record["metrics"][key] for run in runs]
+    first = runs[0]
     spread = float(np.std(means, ddof=1)) if runs[1:] else np.nan
     if key not in first.scores:
         return Cell(float(np.mean(means)), spread, np.nan, len(first.cases))
@@ -113,7 +114,8 @@ def _row(name: str, runs: list[Results], prefix: str = "") -> Row:
 
 
 def _kind(results: Results) -> str:
-    metrics, protocol = results.record["metrics"], results.record["protocol"]
+    metrics = results.record["metrics"]
+    protocol = results.record["protocol"]
     if "retrieval_accuracy" in metrics:
         return "retrieval"
     return f"{protocol['benchmark']} benchmark" if "benchmark" in protocol else "segmentation"
@@ -125,7 +127,8 @@ def _check_alike(runs: list[Results]) -> None:
         return {"split": record["split"], **record["protocol"], "data (fingerprint)": record["fingerprint"]}
 
     for run in runs[1:]:
-        ours, theirs = basis(runs[0]), basis(run)
+        ours = basis(runs[0])
+        theirs = basis(run)
         if differing := [key for key in {**ours, **theirs} if ours.get(key) != theirs.get(key)]:
             key = differing[0]
             raise PartlabError(
@@ -140,7 +143,8 @@ def _methods(runs: list[Results]) -> list[Row]:
     for run in sorted(runs, key=lambda run: run.path.stat().st_mtime):
         recipe = json.dumps([run.record.get("recipe", str(run.path)), run.record.get("checkpoint")])
         alike[run.record["experiment"], recipe][run.record.get("seed")] = run
-    names, rows = [name for name, _ in alike], []
+    names = [name for name, _ in alike]
+    rows = []
     for (name, _), seeds in alike.items():
         first = next(iter(seeds.values()))
         told_apart = (

@@ -14,15 +14,17 @@ import viser
 
 from partlab.errors import PartlabError
 from partlab.files import WRITABLE, Cloud, read_cloud, write_cloud
-from partlab.inference.model import Completion, Model, Options, Subject
+from partlab.inference.model import Completion, Model, Options, PlacedCloud
 from partlab.shapes import furniture
 from partlab.shapes.sampling import choose_rows
 from partlab.views.colours import PALETTE, coloured_cloud, part_colours
 
 SHOWN_POINTS = 60_000
-MOST_COMPLETIONS = 6
-EXAMPLES, OTHERS = 5, 3
-SPACING, FIELD_OF_VIEW = 0.9, 0.5
+MAX_RESULTS = 6
+EXAMPLES = 5
+OTHERS = 3
+SPACING = 0.9
+FIELD_OF_VIEW = 0.5
 NONE = "(none)"
 Loader = Callable[[], Cloud]
 
@@ -31,11 +33,17 @@ class Tab:
     """One visitor's controls and scene."""
 
     def __init__(self, client: viser.ClientHandle, model: Model, clouds: dict[str, Loader], options: Options) -> None:
-        self.client, self.model, self.clouds, self.options = client, model, dict(clouds), options
-        self.name, self.cloud = "", Cloud(np.empty((0, 3)))
-        self.subject: Subject | None = None
+        self.client = client
+        self.model = model
+        self.clouds = dict(clouds)
+        self.options = options
+        self.name = ""
+        self.cloud = Cloud(np.empty((0, 3)))
+        self.placed_cloud: PlacedCloud | None = None
         self.answers: dict[str, Completion] = {}
-        self.made, self.drawn, self.busy = 0, list[Any](), RLock()
+        self.made = 0
+        self.drawn = list[Any]()
+        self.busy = RLock()
         self._add_controls(client.gui)
         self._guarded(self.open)()
 
@@ -58,7 +66,8 @@ class Tab:
         others = gui.add_button("Show me others", visible=varied)
         self.picked = gui.add_dropdown("Result", [NONE])
         self.format = gui.add_dropdown("Format", list(WRITABLE))
-        download, clear = gui.add_button("Download"), gui.add_button("Clear results")
+        download = gui.add_button("Download")
+        clear = gui.add_button("Clear results")
         self.status = gui.add_html("")
         for subscribe, action in (
             (self.chosen.on_update, self.open),
@@ -89,18 +98,21 @@ class Tab:
         )
 
     def open(self) -> None:
-        self.subject = None
+        self.placed_cloud = None
         self.clear()
         if self.chosen.value not in self.clouds:
             raise PartlabError("Upload a cloud or a mesh.")
-        self.name, self.cloud = self.chosen.value, self.clouds[self.chosen.value]()
+        self.name = self.chosen.value
+        self.cloud = self.clouds[self.chosen.value]()
         pose = Options(up=self.up.value, front=self.options.front, dataset_frame=self.options.dataset_frame)
-        [subject] = self.model.study([self.cloud.points], pose)
-        if isinstance(subject, PartlabError):
-            raise PartlabError(f"{self.name}: {subject}")
-        self.subject = subject
+        [placed_cloud] = self.model.prepare([self.cloud.points], pose)
+        if isinstance(placed_cloud, PartlabError):
+            raise PartlabError(f"{self.name}: {placed_cloud}")
+        self.placed_cloud = placed_cloud
         self.draw()
-        self.say(f"{self.name}: {len(self.cloud.points):,} points, {subject.placement.up} up", *subject.doubts)
+        self.say(
+            f"{self.name}: {len(self.cloud.points):,} points, {placed_cloud.placement.up} up", *placed_cloud.cautions
+        )
 
     def receive(self) -> None:
         name = Path(self.upload.value.name).name
@@ -122,21 +134,22 @@ class Tab:
 
     def complete(self, others: int = 0) -> None:
         """Add the typical answer, or else some others, which are new each time."""
-        if self.subject is None:
+        if self.placed_cloud is None:
             raise PartlabError("Choose or upload a cloud first.")
         removed = [self.removed.value] * (self.removed.value != NONE)
-        prompt, seed = self.prompt.value.strip() or None, self.made if others else 0
+        prompt = self.prompt.value.strip() or None
+        seed = self.made if others else 0
         self.model.check(options := Options(prompt, samples=1 + others, seed=seed, replace=removed))
-        subject = replace(self.subject, doubts=[])
-        [answers] = self.model.complete_subjects([subject], options)
+        placed_cloud = replace(self.placed_cloud, cautions=[])
+        [answers] = self.model.complete_placed([placed_cloud], options)
         for answer in answers[bool(others) :]:
             self.made += 1
             title = f"{self.made}: {answer.prompt or 'completed'}"
-            self.answers = dict([*self.answers.items(), (title, answer)][-MOST_COMPLETIONS:])
+            self.answers = dict([*self.answers.items(), (title, answer)][-MAX_RESULTS:])
         self.picked.options = list(self.answers)
         self.picked.value = title
         self.draw()
-        self.say(f"Added {answer.generated.sum()} points as result {title}", *subject.doubts)
+        self.say(f"Added {answer.generated.sum()} points as result {title}", *placed_cloud.cautions)
 
     def download(self) -> None:
         if self.picked.value not in self.answers:
@@ -150,28 +163,32 @@ class Tab:
             )
 
     def clear(self) -> None:
-        self.answers, self.picked.options = {}, [NONE]
+        self.answers = {}
+        self.picked.options = [NONE]
         self.draw()
 
     def draw(self) -> None:
         """The input, then each result beside it, all at one scale."""
         while self.drawn:
             self.drawn.pop().remove()
-        if self.subject is None:
+        if self.placed_cloud is None:
             return
-        subject, scene = self.subject, self.client.scene
-        kept = subject.labels != ([*self.model.part_names, NONE].index(self.removed.value))
-        shown = [("input", subject.cloud[kept], subject.labels[kept], np.ones(kept.sum(), bool))]
+        placed_cloud = self.placed_cloud
+        scene = self.client.scene
+        kept = placed_cloud.labels != ([*self.model.part_names, NONE].index(self.removed.value))
+        shown = [("input", placed_cloud.cloud[kept], placed_cloud.labels[kept], np.ones(kept.sum(), bool))]
         shown += [(title, a.points, a.labels, a.generated) for title, a in self.answers.items()]
-        low, high = subject.placement.points.min(0), subject.placement.points.max(0)
+        low = placed_cloud.placement.points.min(0)
+        high = placed_cloud.placement.points.max(0)
         size = np.linalg.norm(high - low)
         for slot, (title, points, labels, coloured) in enumerate(shown):
             rows = np.union1d(
                 choose_rows(len(points), min(len(points), SHOWN_POINTS)), np.flatnonzero(coloured)[-4096:]
             )
-            placed = (subject.placement.enter(points[rows]) - (low + high) / 2) / size
+            placed = (placed_cloud.placement.enter(points[rows]) - (low + high) / 2) / size
             position = (SPACING * (slot - (len(shown) - 1) / 2), 0.0, 0.0)
-            colours, three_quarters = part_colours(labels[rows], coloured[rows]), (0.95, 0.0, -0.31, 0.0)
+            colours = part_colours(labels[rows], coloured[rows])
+            three_quarters = (0.95, 0.0, -0.31, 0.0)
             self.drawn += [
                 scene.add_point_cloud(
                     f"/cloud{slot}",
@@ -187,7 +204,8 @@ class Tab:
         camera = self.client.camera
         distance = max(1.6, SPACING * (len(shown) + 0.3) / max(camera.aspect, 0.5)) / (2 * np.tan(FIELD_OF_VIEW / 2))
         camera.position = (0.0, 0.25 * distance, distance)
-        camera.look_at, camera.fov = (0.0, 0.0, 0.0), FIELD_OF_VIEW
+        camera.look_at = (0.0, 0.0, 0.0)
+        camera.fov = FIELD_OF_VIEW
 
 
 def _example(category: str, number: int) -> Cloud:

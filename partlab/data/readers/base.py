@@ -49,7 +49,8 @@ class Reader(ABC):
     labelled_by = "the data set's labels"
 
     def __init__(self, root: Path, category: Category) -> None:
-        self.root, self.category = root, category
+        self.root = root
+        self.category = category
 
     @classmethod
     @abstractmethod

@@ -15,7 +15,9 @@ class Builtin(Reader):
     """``count`` training shapes, and an eighth as many for validation and for testing."""
 
     LAYOUT = "builtin"
-    up, front, normalised = "y", "+z", True
+    up = "y"
+    front = "+z"
+    normalised = True
     labelled_by = "rule-labelled by the generator"
 
     def __init__(self, category: Category, count: int) -> None:

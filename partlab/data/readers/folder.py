@@ -29,7 +29,8 @@ class Folder(Reader):
         records = [path for folder in (root, root.parent) if (path := folder / LABELS_RECORD).exists()]
         if records:
             record = json.loads(records[0].read_bytes())
-            self.labelled_by, self.up = record["labelled_by"], record.get("up")
+            self.labelled_by = record["labelled_by"]
+            self.up = record.get("up")
             self.front = record.get("front")
             if record["parts"] != category.part_names:
                 raise PartlabError(

@@ -38,7 +38,8 @@ NODES: dict[str, dict[str, tuple[str, ...]]] = {
     },
     "bed": {"sleep_area": ("bed_sleep_area",), "frame": ("bed_frame",), "ladder": ("ladder",)},
 }
-PIECE_DEPTH, DEEPEST_PIECE = {"table": 2}, 5
+PIECE_DEPTH = {"table": 2}
+DEEPEST_PIECE = 5
 # A footrest has a seat and a base of its own, which are not the chair's.
 LEFTOVER_NODES = ("footrest",)
 # The first of these nodes that a part contains names its style.
@@ -90,7 +91,9 @@ def _instances(root: dict[str, Any], depth: int) -> dict[int, int]:
 
 
 class _PartNet(Reader):
-    up, front, normalised = "y", "+z", True
+    up = "y"
+    front = "+z"
+    normalised = True
 
     def __init__(self, root: Path, category: Category) -> None:
         super().__init__(root, category)

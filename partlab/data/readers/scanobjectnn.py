@@ -13,16 +13,16 @@ from partlab.errors import PartlabError
 from partlab.shapes.categories import Category
 from partlab.shapes.shape import Shape
 
-CLASSES = (
+SCANOBJECTNN_CLASSES = (
     *("bag", "bin", "box", "cabinet", "chair", "desk", "display", "door"),
     *("shelf", "table", "bed", "pillow", "sink", "sofa", "toilet"),
 )
-THEIR_NAMES = {"tv": "display", "bookshelf": "shelf"}
+SCANOBJECTNN_NAMES = {"tv": "display", "bookshelf": "shelf"}
 ROOM_LABELS = (0, 1, 2)
 
 
 def _their_name(category: Category) -> str:
-    return THEIR_NAMES.get(category.name, category.name)
+    return SCANOBJECTNN_NAMES.get(category.name, category.name)
 
 
 class ScanObjectNNH5(Reader):
@@ -33,8 +33,10 @@ class ScanObjectNNH5(Reader):
     def find(cls, folder: Path, category: Category) -> Self | None:
         if not any(folder.glob("*_objectdataset*.h5")):
             return None
-        if _their_name(category) not in CLASSES:
-            raise PartlabError(f"{folder}: ScanObjectNN has no {category.name}; it has {', '.join(CLASSES)}")
+        if _their_name(category) not in SCANOBJECTNN_CLASSES:
+            raise PartlabError(
+                f"{folder}: ScanObjectNN has no {category.name}; it has {', '.join(SCANOBJECTNN_CLASSES)}"
+            )
         return cls(folder, category)
 
     def files(self, split: str) -> list[Path]:
@@ -49,7 +51,7 @@ class ScanObjectNNH5(Reader):
 
         for path in self.files(split):
             with h5py.File(path) as file:
-                number = CLASSES.index(_their_name(self.category))
+                number = SCANOBJECTNN_CLASSES.index(_their_name(self.category))
                 for row in np.flatnonzero(file["label"][:].ravel() == number).tolist():
                     name = f"{path.stem}-{row}"
                     if split in ("test", carved_split(name)):

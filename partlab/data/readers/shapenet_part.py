@@ -22,7 +22,7 @@ class _Class(NamedTuple):
     parts: tuple[str, ...]
 
 
-CLASSES = {
+SHAPENET_PART_CLASSES = {
     "chair": _Class("03001627", 4, 12, ("back", "seat", "leg", "armrest")),
     "lamp": _Class("03636649", 8, 24, ("base", "head", "base", "post")),
     "table": _Class("04379243", 15, 47, ("top", "leg", "leg")),
@@ -30,13 +30,16 @@ CLASSES = {
 
 
 class _ShapeNetPart(Reader):
-    up, front = "y", "+x"
+    up = "y"
+    front = "+x"
 
     def __init__(self, root: Path, category: Category) -> None:
         super().__init__(root, category)
-        if category.name not in CLASSES:
-            raise PartlabError(f"{root}: ShapeNetPart is read for {', '.join(CLASSES)}, not for {category.name}")
-        self.kind = CLASSES[category.name]
+        if category.name not in SHAPENET_PART_CLASSES:
+            raise PartlabError(
+                f"{root}: ShapeNetPart is read for {', '.join(SHAPENET_PART_CLASSES)}, not for {category.name}"
+            )
+        self.kind = SHAPENET_PART_CLASSES[category.name]
 
     def _shape(self, name: str, points: np.ndarray, labels: np.ndarray, first: int) -> Shape:
         own = labels.astype(int) - first

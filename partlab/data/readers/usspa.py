@@ -13,7 +13,7 @@ from partlab.data.readers.base import Entry, Reader, carved_split, hashed_split
 from partlab.shapes.categories import Category
 from partlab.shapes.shape import Shape
 
-THEIR_NAMES = {"bin": "trash_bin", "tv": "tv_or_monitor"}
+USSPA_NAMES = {"bin": "trash_bin", "tv": "tv_or_monitor"}
 
 
 def _as_array(record: dict[Any, Any]) -> Any:
@@ -29,7 +29,8 @@ def _text(name: str | bytes) -> str:
 
 class Usspa(Reader):
     LAYOUT = "USSPA's RealComData/realcom_data_train.lmdb"
-    FOLDER, PATTERN = "RealComData", "realcom_data_*.lmdb"
+    FOLDER = "RealComData"
+    PATTERN = "realcom_data_*.lmdb"
     up = "y"
 
     @classmethod
@@ -48,12 +49,9 @@ class Usspa(Reader):
             _, points, *rest = msgpack.unpackb(records.get(str(index).encode()), object_hook=_as_array)
             return Shape(name, points, complete=rest[0] if rest else None)
 
-        kind = THEIR_NAMES.get(self.category.name, self.category.name)
+        kind = USSPA_NAMES.get(self.category.name, self.category.name)
         for path in self.files(split):
-            with (
-                lmdb.open(str(path), subdir=False, readonly=True, lock=False) as file,
-                file.begin() as records,
-            ):
+            with lmdb.open(str(path), subdir=False, readonly=True, lock=False) as file, file.begin() as records:
                 for key, index in msgpack.unpackb(records.get(b"__id_dict__")).items():
                     if self._belongs(name := _text(key), kind, split):
                         yield Entry(f"{path}, record {name}", partial(read, records, index, name))
@@ -61,7 +59,8 @@ class Usspa(Reader):
 
 class UsspaShapeNet(Usspa):
     LAYOUT = "USSPA's RealComShapeNetData/shapenet_data.lmdb"
-    FOLDER, PATTERN = "RealComShapeNetData", "shapenet_data.lmdb"
+    FOLDER = "RealComShapeNetData"
+    PATTERN = "shapenet_data.lmdb"
 
     def _belongs(self, name: str, kind: str, split: str) -> bool:
         return name.rpartition("_")[0] == kind and hashed_split(name) == split

@@ -11,7 +11,7 @@ from partlab.shapes.furniture import unlabelled
 from partlab.shapes.furniture.beds import bed
 from partlab.shapes.furniture.chairs import chair
 from partlab.shapes.furniture.lamps import lamp
-from partlab.shapes.furniture.surfaces import Dice, sample
+from partlab.shapes.furniture.surfaces import DesignSampler, sample
 from partlab.shapes.furniture.tables import table
 from partlab.shapes.shape import Shape
 
@@ -36,9 +36,9 @@ def generate(category: str, number: int, points: int = 8192) -> Shape:
             f"there are no built-in shapes for {category!r}, only for {', '.join(DESIGNERS)}; "
             "give your own with --data.source"
         )
-    dice = Dice(np.random.default_rng([crc32(category.encode()), number]))
-    design = DESIGNERS[category](dice)
-    cloud, piece = sample([piece.surfaces for piece in design.values()], points, dice.rng)
+    rng = DesignSampler(np.random.default_rng([crc32(category.encode()), number]))
+    design = DESIGNERS[category](rng)
+    cloud, piece = sample([piece.surfaces for piece in design.values()], points, rng.generator)
     shape = Shape(f"{category}-{number}", to_unit_sphere(cloud).astype(np.float32))
     if not CATEGORIES[category].clustered:
         shape.labels = np.array([CATEGORIES[category].find_part(name) for name in design])[piece]

@@ -21,24 +21,24 @@ class Piece(NamedTuple):
 Design = dict[str, Piece]
 
 
-class Dice:
-    """Short names for the draws that a design makes."""
+class DesignSampler:
+    """The random draws that a design is made from."""
 
-    def __init__(self, rng: np.random.Generator) -> None:
-        self.rng = rng
+    def __init__(self, generator: np.random.Generator) -> None:
+        self.generator = generator
 
-    def __call__(self, low: float, high: float) -> float:
-        return float(self.rng.uniform(low, high))
+    def uniform(self, low: float, high: float) -> float:
+        return float(self.generator.uniform(low, high))
 
-    def chance(self, probability: float) -> bool:
-        return self(0, 1) < probability
+    def bernoulli(self, probability: float) -> bool:
+        return self.uniform(0, 1) < probability
 
-    def count(self, low: int, high: int) -> int:
-        return int(self.rng.integers(low, high + 1))
+    def integer(self, low: int, high: int) -> int:
+        return int(self.generator.integers(low, high + 1))
 
     def style(self, **weights: float) -> str:
         odds = np.array(list(weights.values()), float)
-        return list(weights)[self.rng.choice(len(odds), p=odds / odds.sum())].replace("_", "-")
+        return list(weights)[self.generator.choice(len(odds), p=odds / odds.sum())].replace("_", "-")
 
 
 def outline(squareness: float, corners: int = 24) -> np.ndarray:
@@ -114,10 +114,14 @@ def around(count: int, *surfaces: Surface, start: float = 0) -> list[Surface]:
 
 def sample(groups: Sequence[Sequence[Surface]], count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """``count`` points, uniform by area and in random order, and the group of each."""
-    triangles, owners = [], []
+    triangles = []
+    owners = []
     for group, surfaces in enumerate(groups):
         for grid in surfaces:
-            a, b, c, d = grid[:-1, :-1], grid[1:, :-1], grid[:-1, 1:], grid[1:, 1:]
+            a = grid[:-1, :-1]
+            b = grid[1:, :-1]
+            c = grid[:-1, 1:]
+            d = grid[1:, 1:]
             triangles.append(np.stack([a, b, c, d, b, c], -2).reshape(-1, 3, 3))
             owners.append(np.full(len(triangles[-1]), group))
     corners = np.concatenate(triangles)

@@ -20,15 +20,12 @@ class PartEmbedder(Network):
         dims: Overrides of single dimensions, such as ``{width: 256}``.
     """
 
-    SIZES: ClassVar[SizeTable] = {
-        **PROMPTED_ENCODER_SIZES,
-        "text_width": TEXT_WIDTH,
-        "embedding": (16, 128, 256),
-    }
+    SIZES: ClassVar[SizeTable] = {**PROMPTED_ENCODER_SIZES, "text_width": TEXT_WIDTH, "embedding": (16, 128, 256)}
 
     def __init__(self, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims)
-        wide, embedding = self.dims.global_width, self.dims.embedding
+        wide = self.dims.global_width
+        embedding = self.dims.embedding
         self.encoder = PointEncoder(self.dims)
         self.summarise = mlp(self.dims.width, wide, wide, norm=True)
         self.point_head = mlp(wide, 2 * embedding, embedding, norm=True)

@@ -1,0 +1,28 @@
+"""Bringing what earlier versions stored up to today's format."""
+
+import re
+
+from torch import Tensor
+
+# Patterns in the weights' keys of format 1, and what they are called since.
+RENAMED_IN_FORMAT_2 = {
+    r"^judges\.": "discriminators.",
+    r"\bnetwork\.census\.": "network.existence_head.",
+    r"\bnetwork\.decoder\.lay\.": "network.decoder.coefficients.",
+    r"\bnetwork\.decoder\.lift\.": "network.decoder.project.",
+    r"\bnetwork\.decoder\.look\.": "network.decoder.local_encoder.",
+    r"\bnetwork\.decoder\.nudge\.": "network.decoder.offsets.",
+    r"\.own\.(?=query|key_value|out|nearby|merge)": ".self_attention.",
+    r"\.own_norm\.": ".self_norm.",
+}
+
+
+def migrate_weights(weights: dict[str, Tensor], stored_format: int) -> dict[str, Tensor]:
+    """The weights of a model file or checkpoint under today's keys."""
+
+    def renamed(key: str) -> str:
+        for pattern, replacement in RENAMED_IN_FORMAT_2.items():
+            key = re.sub(pattern, replacement, key)
+        return key
+
+    return {renamed(key): value for key, value in weights.items()} if stored_format == 1 else weights
