@@ -189,3 +189,8 @@ def test_a_mangled_file_gives_finite_points_or_a_clear_error(tmp_path, name, edi
         assert name in str(error) and "\n" not in str(error) and not isinstance(error.__cause__, MemoryError)
     else:
         assert points.shape[1] == 3 and np.isfinite(points).all()
+
+
+def test_rows_without_finite_coordinates_are_counted(tmp_path):
+    (path := tmp_path / "cloud.xyz").write_text(rows() + "nan 0 0\n1 inf 2\n")
+    assert (len(read_cloud(path).points), read_cloud(path).dropped) == (40, 2)

@@ -21,12 +21,17 @@ _LABEL_NAMES = ("label", "part", "scalar_label")
 
 @dataclass
 class Cloud:
-    """(N, 3) float64 points; optionally (N, 3) uint8 colours, (N,) labels, and a mesh's (F, 3) triangles."""
+    """(N, 3) float64 points; optionally (N, 3) uint8 colours, (N,) labels, and a mesh's (F, 3) triangles.
+
+    Attributes:
+        dropped: How many of the file's rows were left out for a NaN or infinite coordinate.
+    """
 
     points: np.ndarray
     colours: np.ndarray | None = None
     labels: np.ndarray | None = None
     triangles: np.ndarray | None = None
+    dropped: int = 0
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
         return Cloud(

@@ -93,7 +93,9 @@ def read_cloud(path: str | Path, surface: bool = True) -> Cloud:
             if surface and cloud.triangles is not None and len(cloud.triangles):
                 cloud = meshes.sample_surface(cloud)
         if not np.isfinite(cloud.points).all():
-            cloud = cloud[np.isfinite(cloud.points).all(1)]
+            finite = np.isfinite(cloud.points).all(1)
+            cloud = cloud[finite]
+            cloud.dropped = int((~finite).sum())
         if not len(cloud.points):
             raise PartlabError("it holds no finite points")
     except Exception as error:
