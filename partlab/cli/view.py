@@ -5,6 +5,18 @@ import webbrowser
 from pathlib import Path
 
 from partlab.cli import batch
+from partlab.errors import PartlabError
+
+
+def _named_files(given: Path) -> dict[str, Path]:
+    from partlab.files import list_clouds
+
+    if given.is_file():
+        return {given.name: given}
+    paths = list_clouds(given, recursive=True) if given.is_dir() else []
+    if not paths:
+        raise PartlabError(f"{given}: no point cloud or mesh here")
+    return {path.relative_to(given).as_posix(): path for path in paths}
 
 
 def run(verb: str, arguments: list[str]) -> int:
@@ -13,23 +25,27 @@ def run(verb: str, arguments: list[str]) -> int:
     batch.add_pose_arguments(parser)
     parser.add_argument("--host", default="127.0.0.1", help="the page has no login (default: this machine only)")
     parser.add_argument("--port", type=int, default=8080, help="the first port to try (default: 8080)")
+    parser.add_argument(
+        "--allow-origin", metavar="URL", action="append", default=[], help="a proxy's address, as in https://host:8443"
+    )
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     args = parser.parse_intermixed_args(arguments)
 
-    from partlab.errors import PartlabError
-    from partlab.files import list_clouds
     from partlab.inference.model import Options, load
+    from partlab.shapes.frames import axis_vector, orientation
     from partlab.views.viewer import serve
 
+    for option, axis in (("--up", args.up), ("--front", args.front)):
+        if axis.lower() != "auto":
+            axis_vector(axis, option)
+    if "auto" not in (args.up.lower(), args.front.lower()):
+        orientation(args.up, args.front)
+    files = _named_files(args.input) if args.input else {}
     model = load(args.model, args.device)
-    files: list[Path] = []
-    if args.input:
-        files = list_clouds(args.input) if args.input.is_dir() else [args.input]
-        if not files or not files[0].exists():
-            raise PartlabError(f"{args.input}: no point cloud or mesh here")
-    server = serve(
-        model, files, Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame), args.host, args.port
-    )
+    pose = Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame)
+    # What no cloud could satisfy is refused here, where the remedy's flags can be given.
+    model.prepare([], pose)
+    server = serve(model, files, pose, args.host, args.port, [origin.rstrip("/") for origin in args.allow_origin])
     address = f"http://{args.host}:{server.get_port()}"
     print(f"The viewer is at {address}; Ctrl-C stops it.", flush=True)
     if sys.stdout.isatty() and not args.no_browser:

@@ -1,0 +1,5 @@
+"""The browser viewer."""
+
+from partlab.views.viewer.server import serve
+
+__all__ = ["serve"]

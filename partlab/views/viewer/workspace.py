@@ -1,0 +1,188 @@
+"""One tab's clouds and results, apart from how they are shown."""
+
+import re
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from partlab.errors import PartlabError
+from partlab.files import Cloud, read_cloud, write_cloud
+from partlab.inference.model import Completion, Model, Options, PlacedCloud
+from partlab.views.colours import coloured_cloud
+from partlab.views.viewer import wording
+
+MAX_DRAWN_RESULTS = 6
+MAX_KEPT_POINTS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """A cloud on offer, and the axes that it is first opened with."""
+
+    load: Callable[[], Cloud]
+    pose: Options
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    number: int
+    title: str
+    completion: Completion
+    summary: str
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class OpenCloud:
+    """A cloud with its own settings and results. If ``up_is_unclear``, it is placed only to be looked at."""
+
+    name: str
+    cloud: Cloud
+    pose: Options
+    placed: PlacedCloud
+    up_is_unclear: bool
+    removed: str | None = None
+    results: tuple[Result, ...] = ()
+    picked: Result | None = None
+
+    @property
+    def drawn_results(self) -> list[Result]:
+        """The newest results, and among them the picked one however old it is."""
+        ranked = sorted(self.results, key=lambda result: (result is self.picked, result.number))
+        return sorted(ranked[-MAX_DRAWN_RESULTS:], key=lambda result: result.number)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    numbered = (f"{name} ({number})" for number in count(2))
+    return name if name not in taken else next(other for other in numbered if other not in taken)
+
+
+@dataclass
+class Workspace:
+    """What a visitor can do. A request that is refused changes nothing.
+
+    Attributes:
+        pose: The axes that an upload is first opened with.
+        set_aside: The clouds with results, other than the current one.
+    """
+
+    model: Model
+    sources: dict[str, Source]
+    pose: Options
+    current: OpenCloud | None = None
+    set_aside: dict[str, OpenCloud] = field(default_factory=dict)
+    result_count: int = 0
+
+    def copy(self) -> "Workspace":
+        return replace(self, sources=dict(self.sources), set_aside=dict(self.set_aside))
+
+    def _opened(self) -> OpenCloud:
+        if self.current is None:
+            raise PartlabError("Choose or upload a cloud first.")
+        return self.current
+
+    def _place(self, name: str, cloud: Cloud, pose: Options) -> OpenCloud:
+        [placed] = self.model.prepare([cloud.points], pose)
+        up_is_unclear = isinstance(placed, PartlabError) and "cannot tell" in str(placed)
+        if up_is_unclear:
+            [placed] = self.model.prepare([cloud.points], replace(pose, up="y", front="+z"))
+        if isinstance(placed, PartlabError):
+            raise PartlabError(f"{name}: {placed}")
+        return OpenCloud(name, cloud, pose, placed, up_is_unclear)
+
+    def _switch_to(self, opened: OpenCloud) -> None:
+        if self.current is not None and self.current.results:
+            self.set_aside[self.current.name] = self.current
+        self.set_aside.pop(opened.name, None)
+        self.current = opened
+
+    def open(self, name: str) -> None:
+        if self.current is None or self.current.name != name:
+            source = self.sources[name]
+            self._switch_to(self.set_aside.get(name) or self._place(name, source.load(), source.pose))
+
+    def upload(self, file_name: str, content: bytes) -> None:
+        name = unused_name(Path(file_name).name, self.sources)
+        with TemporaryDirectory() as folder:
+            path = Path(folder) / f"upload{Path(file_name).suffix}"
+            path.write_bytes(content)
+            try:
+                cloud = read_cloud(path)
+            except PartlabError as error:
+                raise PartlabError(str(error).replace(str(path), name)) from error
+        self._switch_to(self._place(name, cloud, self.pose))
+        self.sources[name] = Source(lambda: cloud, self.pose)
+
+    def turn(self, up: str | None = None, front: str | None = None) -> None:
+        """Change an axis. Results are in the file's own frame, so they stay."""
+        opened = self._opened()
+        pose = replace(opened.pose, up=up or opened.pose.up, front=front or opened.pose.front)
+        if up and up[-1] == pose.front[-1]:
+            pose.front = "auto"
+        turned = self._place(opened.name, opened.cloud, pose)
+        self.current = replace(turned, removed=opened.removed, results=opened.results, picked=opened.picked)
+
+    def remove(self, part: str | None) -> None:
+        self.current = replace(self._opened(), removed=part)
+
+    def pick(self, title: str) -> None:
+        opened = self._opened()
+        picked = next((result for result in opened.results if result.title == title), opened.picked)
+        self.current = replace(opened, picked=picked)
+
+    def clear(self) -> None:
+        self.current = replace(self._opened(), results=(), picked=None)
+
+    def complete(self, prompt: str, others: int = 0) -> None:
+        """Add the typical answer, or else some others, which are new each time."""
+        opened = self._opened()
+        if opened.up_is_unclear:
+            raise PartlabError("Choose an axis under Up first.")
+        self._check_room(opened)
+        options = Options(
+            prompt=prompt.strip() or None,
+            samples=1 + others,
+            seed=self.result_count if others else 0,
+            replace=[opened.removed] if opened.removed else [],
+        )
+        self.model.check(options)
+        placed = replace(opened.placed, cautions=[])
+        [answers] = [list(answers) for answers in self.model.complete_placed([placed], options)]
+        changed = [answer for answer in answers[bool(others) :] if answer.generated.any() or not answer.kept.all()]
+        if not changed:
+            raise PartlabError(". ".join(placed.cautions) or "Nothing was added; name a part in Prompt.")
+        results = [self._record(answer, opened.removed, placed.cautions) for answer in changed]
+        self.current = replace(opened, results=(*opened.results, *results), picked=results[-1])
+
+    def _check_room(self, opened: OpenCloud) -> None:
+        holders = [holder for holder in (opened, *self.set_aside.values()) if holder.results]
+        if sum(len(result.completion.points) for holder in holders for result in holder.results) > MAX_KEPT_POINTS:
+            raise PartlabError(
+                f"The results hold over {MAX_KEPT_POINTS:,} points. Download those that you want, and press "
+                f"Clear results on {' or '.join(holder.name for holder in holders)}."
+            )
+
+    def _record(self, answer: Completion, removed: str | None, cautions: list[str]) -> Result:
+        self.result_count += 1
+        account = wording.account(self.model, answer, removed)
+        return Result(
+            number=self.result_count,
+            title=f"{self.result_count}: {account.title}",
+            completion=answer,
+            summary=f"Result {self.result_count} {account.summary}.",
+            cautions=[*account.cautions, *cautions],
+        )
+
+    def export(self, suffix: str) -> tuple[str, bytes]:
+        """The picked result as a file's name and content."""
+        opened = self._opened()
+        if opened.picked is None:
+            raise PartlabError("There is no result to download yet; press Complete.")
+        answer = opened.picked.completion
+        stem = re.sub(r"[^\w.-]+", "_", str(Path(opened.name).with_suffix("")))
+        with TemporaryDirectory() as folder:
+            path = Path(folder) / f"result{suffix}"
+            write_cloud(path, coloured_cloud(answer, opened.cloud), answer.generated)
+            return f"{stem}_completed_{opened.picked.number}{suffix}", path.read_bytes()
