@@ -3,7 +3,12 @@
 Clouds of one size are matched by an auction with ever smaller bids. Its prices give a lower bound on the exact value,
 and it stops once the matching is within the tolerance of that bound. Bids depend on one another, so pairs run side by
 side on the CPU's cores, wherever their tensors lie.
+
+Clouds of two sizes are solved exactly by POT while that takes little memory. Past that, the auction sells each good in
+lots to several bidders (Bertsekas and Castañon's auction for the transportation problem), and stops by the same bound.
 """
+
+import math
 
 import numpy as np
 import torch
@@ -22,7 +27,10 @@ BID_FACTOR = 0.2
 LAST_BID = 2e-7
 MAX_EMD_POINTS = 2**17
 MAX_UNEQUAL_PAIRS = 2**28
+# POT takes about 45 bytes for each pair of points.
+MAX_EXACT_PAIRS = 2**23
 INFINITY = np.float32(np.inf)
+Offer = tuple[int, np.float32, np.float32, np.float32]
 
 
 @kernel
@@ -113,7 +121,121 @@ def _match(a: Array, b: Array, matched: Array) -> None:
         _auction(a[row], b[row], matched[row])
 
 
-def _unequal(a: Tensor, b: Tensor) -> Tensor:
+@kernel
+def _offer(bidder: Array, goods: Array, prices: Array, listed: Array, costs: Array, bounds: Array, i: int) -> Offer:
+    """A bidder's cheapest good, its distance, its price with that distance, and a floor under every other good's."""
+    slot, best, second = _two_cheapest(listed[i], costs[i], prices)
+    if best > bounds[i]:
+        bounds[i] = _shortlist(bidder, goods, prices, listed[i], costs[i])
+        slot, best, second = _two_cheapest(listed[i], costs[i], prices)
+    return int(listed[i, slot]), costs[i, slot], best, min(second, bounds[i])
+
+
+@kernel
+def _add_lot(owners: Array, amounts: Array, offers: Array, count: int, bidder: int, amount: int, offer: float) -> int:
+    """Put a lot in its place among a good's, joined with the bidder's earlier one. Gives their new number."""
+    place = 0
+    while place < count and owners[place] != bidder:
+        place += 1
+    if place < count:
+        amount += amounts[place]
+        offer = max(offer, offers[place])
+    count = max(count, place + 1)
+    while place and offers[place - 1] < offer:
+        owners[place] = owners[place - 1]
+        amounts[place] = amounts[place - 1]
+        offers[place] = offers[place - 1]
+        place -= 1
+    owners[place] = bidder
+    amounts[place] = amount
+    offers[place] = offer
+    return count
+
+
+@kernel
+def _transport(bidders: Array, cloud: Array, demand: int, supply: int) -> tuple[Array, Array, Array]:
+    """Each lot's bidder, good and amount, when every bidder buys ``demand`` units and every good has ``supply``."""
+    size = len(bidders)
+    padded = -(-len(cloud) // LANES) * LANES
+    goods = np.zeros((3, padded), np.float32)
+    goods[:, : len(cloud)] = cloud.T
+    prices = np.full(padded, INFINITY)
+    prices[: len(cloud)] = 0
+    listed = np.zeros((size, LANES), np.uint32)
+    costs = np.zeros((size, LANES), np.float32)
+    bounds = np.full(size, -INFINITY)
+    # Each good's lots stand in a row, from the highest offer to the lowest.
+    room = 2 * (supply // demand) + 4
+    owners = np.zeros((len(cloud), room), np.int32)
+    amounts = np.zeros((len(cloud), room), np.int32)
+    offers = np.zeros((len(cloud), room), np.float32)
+    bid = np.float32(FIRST_BID)
+    while True:
+        lots = np.zeros(len(cloud), np.int64)
+        unsold = np.full(len(cloud), supply)
+        wanted = np.full(size, demand)
+        # First in, first out, so that the small amounts that a bidder loses add up before it bids again.
+        queue = np.arange(size)
+        head = 0
+        waiting = size
+        while waiting:
+            i = queue[head]
+            head = head + 1 if head + 1 < size else 0
+            waiting -= 1
+            good, _, best, second = _offer(bidders[i], goods, prices, listed, costs, bounds, i)
+            offer = max(prices[good] + (second - best + bid), np.nextafter(prices[good], INFINITY))
+            if lots[good] == owners.shape[1]:
+                owners = np.hstack((owners, owners))
+                amounts = np.hstack((amounts, amounts))
+                offers = np.hstack((offers, offers))
+            count = _add_lot(owners[good], amounts[good], offers[good], lots[good], i, wanted[i], offer)
+            unsold[good] -= wanted[i]
+            wanted[i] = 0
+            while unsold[good] < 0:
+                loser = owners[good, count - 1]
+                lost = min(-unsold[good], amounts[good, count - 1])
+                if wanted[loser] == 0:
+                    queue[(head + waiting) % size] = loser
+                    waiting += 1
+                wanted[loser] += lost
+                unsold[good] += lost
+                amounts[good, count - 1] -= lost
+                count -= amounts[good, count - 1] == 0
+            lots[good] = count
+            if unsold[good] == 0:
+                prices[good] = offers[good, count - 1]
+        total = 0.0
+        slack = 0.0
+        for good in range(len(cloud)):
+            amounts[good, lots[good] :] = 0
+            for lot in range(lots[good]):
+                i = owners[good, lot]
+                distance = np.sqrt(np.sum((bidders[i] - cloud[good]) ** 2))
+                best = _offer(bidders[i], goods, prices, listed, costs, bounds, i)[2]
+                total += amounts[good, lot] * np.float64(distance)
+                slack += amounts[good, lot] * np.float64(distance + prices[good] - best)
+        bid = np.float32(bid * BID_FACTOR)
+        if slack <= TOLERANCE * (total - slack) or total == 0 or bid < LAST_BID:
+            sold = np.flatnonzero(amounts)
+            return owners.ravel()[sold], sold // owners.shape[1], amounts.ravel()[sold]
+
+
+def _auctioned(a: Tensor, b: Tensor) -> Tensor:
+    """Transport between uniform weights, in memory that grows only with the number of points."""
+    many, few = (a, b) if len(a) > len(b) else (b, a)
+    both = _in_unit_cube(torch.cat([many, few])[None].detach().cpu())[0].numpy()
+    unit = math.gcd(len(many), len(few))
+    lots = _transport(both[: len(many)], both[len(many) :], len(few) // unit, len(many) // unit)
+    bidders, goods, amounts = (torch.from_numpy(column).to(a.device) for column in lots)
+    return (torch.linalg.vector_norm(many[bidders] - few[goods], dim=-1) * amounts).sum() / amounts.sum()
+
+
+def _in_unit_cube(clouds: Tensor) -> Tensor:
+    clouds = clouds - clouds.amin(1, keepdim=True)
+    return (clouds / clouds.amax((1, 2), keepdim=True).clamp(min=torch.finfo(clouds.dtype).tiny)).float()
+
+
+def _exact(a: Tensor, b: Tensor) -> Tensor:
     """Exact transport between uniform weights, by POT's network simplex."""
     import ot
 
@@ -141,9 +263,9 @@ def emd(a: Tensor, b: Tensor) -> Tensor:
     if not both.isfinite().all():
         raise PartlabError("EMD needs finite points; drop the rows that hold NaN or infinity")
     if sizes[0] != sizes[1]:
-        return torch.stack([_unequal(*pair) for pair in zip(a, b, strict=True)])
-    both = both - both.amin(1, keepdim=True)
-    both = (both / both.amax((1, 2), keepdim=True).clamp(min=torch.finfo(precise).tiny)).float()
+        solve = _exact if sizes[0] * sizes[1] <= MAX_EXACT_PAIRS else _auctioned
+        return torch.stack([solve(*pair) for pair in zip(a, b, strict=True)])
+    both = _in_unit_cube(both)
     matched = torch.zeros(a.shape[:2], dtype=torch.int64)
     if sizes[0] > 1:
         launch(_match, *(cloud.contiguous() for cloud in both.split(sizes[0], 1)), matched)
