@@ -183,7 +183,7 @@ def test_a_folder_goes_on_past_bad_files_keeps_colours_and_sets_the_status(train
     )
     error = capsys.readouterr().err
     assert status == 1 and "empty.ply: the file is empty" in error and "few.xyz: only 5" in error
-    assert sorted(path.name for path in (tmp_path / "out").rglob("*.*")) == [
+    assert sorted(path.name for path in (tmp_path / "out").rglob("good*")) == [
         "good.png",
         "good_1.ply",
         "good_2.ply",

@@ -122,6 +122,7 @@ def test_las_keeps_map_coordinates_and_colours(tmp_path, extension):
         read_cloud(path)
 
 
+@pytest.mark.filterwarnings("ignore::partlab.InputWarning")
 @pytest.mark.parametrize("extension", ["ply", "pcd", "xyz", "npy"])
 @pytest.mark.parametrize("colours", [None, COLOURS])
 def test_what_is_written_reads_back_exactly(tmp_path, extension, colours):
@@ -142,7 +143,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     ("name", "content", "cause"),
     [
         ("a.ply", b"", "empty"),
-        ("a.e57", b"x", "unknown format"),
+        ("a.fbx", b"x", "unknown format"),
+        ("a.e57", b"x", "does not start with"),
         ("a.ply", b"solid cube\n", "does not start with 'ply'"),
         ("a.ply", ply("binary_little_endian", count=10**12), "limit is 100,000,000"),
         ("a.pcd", pcd("binary_compressed", count=10**12), "limit is 100,000,000"),

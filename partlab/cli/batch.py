@@ -1,31 +1,25 @@
-"""What ``complete`` and ``segment`` share: finding inputs, naming outputs, and going through them in batches."""
+"""What ``complete`` and ``segment`` share: their options, and going through files in batches."""
 
 import sys
-from argparse import ArgumentParser, Namespace
-from collections import Counter
+import warnings
+from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from partlab.errors import PartlabError
+from partlab.cli.messages import say
+from partlab.errors import InputWarning, PartlabError
 
 if TYPE_CHECKING:
+    from partlab.cli.jobs import Job
     from partlab.files import Cloud
     from partlab.inference.model import Model, Options, PlacedCloud
 
-FORMATS = ("ply", "pcd", "xyz", "npy")
+# Those of ``partlab.files.WRITABLE``, which `--help` should not wait for.
+FORMATS = ("ply", "pcd", "xyz", "npy", "las", "laz")
 FILES_AT_ONCE = 32
 POINTS_AT_ONCE = 2_000_000
-
-
-@dataclass
-class Job:
-    source: Path
-    target: Path
-
-
-Prepared = list[tuple[Job, "Cloud", "PlacedCloud"]]
+Prepared = list[tuple["Job", "Cloud", "PlacedCloud"]]
 
 
 def model_parser(verb: str, description: str) -> ArgumentParser:
@@ -45,72 +39,17 @@ def file_parser(verb: str, description: str) -> ArgumentParser:
     parser = model_parser(verb, description)
     parser.add_argument("inputs", metavar="INPUT", nargs="+", type=Path, help="clouds, meshes, or folders of them")
     parser.add_argument(
-        "-o", "--output", metavar="OUT", required=True, help="a .ply, .pcd, .xyz or .npy file, or a folder"
+        "-o", "--output", metavar="OUT", required=True, help=f"a folder, or a file ending in .{', .'.join(FORMATS)}"
     )
-    parser.add_argument(
-        "--format", choices=FORMATS, default="ply", help="of the files in an output folder (default: ply)"
-    )
+    parser.add_argument("--format", choices=FORMATS, help="of the files in an output folder (default: ply)")
+    parser.add_argument("--overwrite", action="store_true", help="replace files that partlab did not write")
+    parser.add_argument("--columns", metavar="NAMES", help="of text and NumPy inputs, in order, as in id,x,y,z")
     parser.add_argument("--preview", action="store_true", help="also draw each result, as a PNG beside it")
     add_pose_arguments(parser)
     return parser
 
 
-def plan_jobs(args: Namespace, outputs: Callable[[Path], list[Path]]) -> list[Job]:
-    """Pair inputs with targets. ``outputs`` lists every file that a target stands for."""
-    from partlab.files import list_clouds
-
-    out = Path(args.output).expanduser()
-    found = []
-    for given in args.inputs:
-        if not given.is_dir():
-            found.append((given, Path(given.name)))
-            continue
-        # Results of an earlier run that lie inside the input folder are not inputs.
-        nested = out.resolve() != given.resolve() and out.resolve().is_relative_to(given.resolve())
-        inside = [
-            p for p in list_clouds(given, recursive=True) if not (nested and p.resolve().is_relative_to(out.resolve()))
-        ]
-        if not inside:
-            raise PartlabError(f"{given}: no point cloud or mesh in this folder")
-        found += [(path, path.relative_to(given)) for path in inside]
-    if out.suffix[1:].isalpha() and not out.is_dir() and not args.output.endswith("/"):
-        if out.suffix[1:].lower() not in FORMATS:
-            raise PartlabError(
-                f"-o {out}: cannot write {out.suffix}; use {', '.join(FORMATS)}, or end a folder's name in /"
-            )
-        if len(found) > 1:
-            raise PartlabError(f"-o {out} is one file but there are {len(found)} inputs; give a folder")
-        jobs = [Job(found[0][0], out)]
-    else:
-        stems = Counter(name.with_suffix("") for _, name in found)
-        names = [name if stems[name.with_suffix("")] > 1 else name.with_suffix("") for _, name in found]
-        jobs = [Job(path, out / f"{name}.{args.format}") for (path, _), name in zip(found, names, strict=True)]
-    _check_targets(jobs, outputs)
-    return jobs
-
-
-def _check_targets(jobs: Sequence[Job], outputs: Callable[[Path], list[Path]]) -> None:
-    def identity(path: Path) -> object:
-        return (path.stat().st_dev, path.stat().st_ino) if path.exists() else path.resolve()
-
-    inputs = {identity(job.source) for job in jobs}
-    writers: dict[Path, Path] = {}
-    for job in jobs:
-        for path in outputs(job.target):
-            if identity(path) in inputs:
-                raise PartlabError(f"{path} is an input and would be replaced; choose another -o")
-            if path in writers:
-                raise PartlabError(
-                    f"{writers[path]} and {job.source} would both be written to {path}; give their parent folder"
-                )
-            writers[path] = job.source
-
-
-def say(path: Path, message: object) -> None:
-    print(f"{path}: {message}", file=sys.stderr)
-
-
-def _batches(jobs: Sequence[Job], fail: Callable[[PartlabError], None]) -> Iterator[list[tuple[Job, "Cloud"]]]:
+def _batches(jobs: Sequence["Job"], fail: Callable[[PartlabError], None]) -> Iterator[list[tuple["Job", "Cloud"]]]:
     from rich.console import Console
     from rich.progress import track
 
@@ -120,7 +59,7 @@ def _batches(jobs: Sequence[Job], fail: Callable[[PartlabError], None]) -> Itera
     batch = []
     for job in track(jobs, "Files", console=console, disable=len(jobs) == 1 or not console.is_terminal):
         try:
-            batch.append((job, read_cloud(job.source)))
+            batch.append((job, read_cloud(job.source, columns=job.columns)))
         except PartlabError as error:
             fail(error)
         if len(batch) == FILES_AT_ONCE or sum(len(cloud.points) for _, cloud in batch) > POINTS_AT_ONCE:
@@ -130,15 +69,23 @@ def _batches(jobs: Sequence[Job], fail: Callable[[PartlabError], None]) -> Itera
         yield batch
 
 
+def _losses(cloud: "Cloud") -> Iterator[str]:
+    if cloud.dropped:
+        yield f"left out {cloud.dropped:,} of its rows, which have no finite coordinates"
+    if cloud.unread:
+        yield f"left out {', '.join(cloud.unread)}"
+
+
 def process(
-    model: "Model", jobs: Sequence[Job], options: "Options", finish: Callable[[Prepared], Iterator[Callable[[], str]]]
+    model: "Model", jobs: Sequence["Job"], options: "Options", finish: Callable[[Prepared], Iterator[Callable[[], str]]]
 ) -> int:
     """Study the files in batches. ``finish`` gives one writer per file, which says what it wrote."""
-    failures = []
+    failures = 0
 
     def fail(error: Exception, path: Path | None = None) -> None:
-        failures.append(error)
-        print(f"partlab: error: {f'{path}: ' if path else ''}{error}", file=sys.stderr)
+        nonlocal failures
+        failures += 1
+        say(f"partlab: error: {f'{path}: ' if path else ''}{error}")
 
     for batch in _batches(jobs, fail):
         prepared: Prepared = []
@@ -149,13 +96,15 @@ def process(
                 fail(placed_cloud, job.source)
             else:
                 prepared.append((job, cloud, placed_cloud))
-        for (job, _, placed_cloud), write in zip(prepared, finish(prepared), strict=True):
-            try:
-                print(f"{job.source} -> {write()}, {placed_cloud.placement.up} up")
-            except (PartlabError, OSError) as error:
-                fail(error, job.source)
-            for caution in placed_cloud.cautions:
-                say(job.source, f"warning: {caution}")
+        for (job, cloud, placed_cloud), write in zip(prepared, finish(prepared), strict=True):
+            with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
+                try:
+                    say(f"{job.source} -> {write()}, {placed_cloud.placement.up} up", sys.stdout)
+                except (PartlabError, OSError) as error:
+                    fail(error, job.source)
+            cautions = [*_losses(cloud), *placed_cloud.cautions, *(str(warning.message) for warning in caught)]
+            for caution in dict.fromkeys(cautions):
+                say(f"{job.source}: warning: {caution}")
     if failures and len(jobs) > 1:
-        print(f"partlab: {len(failures)} of {len(jobs)} files failed", file=sys.stderr)
+        say(f"partlab: {failures} of {len(jobs)} files failed")
     return int(bool(failures))

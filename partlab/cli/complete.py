@@ -1,5 +1,6 @@
 """``partlab complete``."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,9 @@ def run(verb: str, arguments: list[str]) -> int:
     parser.add_argument("--mesh", action="store_true", help="also write each result as an OBJ mesh; needs Open3D")
     args = parser.parse_intermixed_args(arguments)
 
+    from partlab.cli.jobs import Job, plan_jobs
+    from partlab.cli.leftovers import Leftovers
+    from partlab.files.ownership import name_some
     from partlab.files.writing import require_open3d, write_cloud, write_mesh
     from partlab.inference.model import Options, load
     from partlab.views.colours import coloured_cloud
@@ -38,22 +42,38 @@ def run(verb: str, arguments: list[str]) -> int:
         meshes = [path.with_suffix(".obj") for path in clouds(target)] if args.mesh else []
         return clouds(target) + meshes + [target.with_suffix(".png")] * args.preview
 
-    def write(target: Path, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: list["Completion"]) -> str:
-        for path, answer in zip(clouds(target), answers, strict=True):
-            write_cloud(path, coloured_cloud(answer, cloud), answer.generated)
-            if args.mesh:
+    def write_answer(job: Job, path: Path, cloud: "Cloud", answer: "Completion") -> str:
+        with job.recording(path):
+            write_cloud(path, coloured_cloud(answer, cloud))
+        if args.mesh:
+            with job.recording(path.with_suffix(".obj")):
                 write_mesh(path.with_suffix(".obj"), answer.points[answer.labels >= 0])
-        if args.preview:
-            from partlab.views.pictures import draw_completions
+        return f"{answer.generated.sum()} new points{f' for {answer.prompt!r}' if answer.prompt else ''}"
 
-            draw_completions(placed_cloud, answers, target.with_suffix(".png"))
-        asked = f" for {answers[0].prompt!r}" if answers[0].prompt else ""
-        return f"{', '.join(map(str, clouds(target)))}: {answers[0].generated.sum()} new points{asked}"
+    def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: Iterator["Completion"]) -> str:
+        """Each answer is as large as the input, so only one is held at a time."""
+        if args.preview:
+            from partlab.views.pictures import answer_panel, draw_completions
+
+        told = []
+        panels = []
+        for path, answer in zip(clouds(job.target), answers, strict=True):
+            told.append(write_answer(job, path, cloud, answer))
+            if args.preview:
+                panels.append(answer_panel(placed_cloud, answer))
+        if args.preview:
+            with job.recording(job.target.with_suffix(".png")):
+                draw_completions(placed_cloud, panels, job.target.with_suffix(".png"))
+        leftovers.clear(job)
+        return f"{name_some(clouds(job.target))}: {told[0]}"
 
     def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
         completed = model.complete_placed([placed_cloud for _, _, placed_cloud in prepared], options)
         for (job, cloud, placed_cloud), answers in zip(prepared, completed, strict=True):
-            yield partial(write, job.target, cloud, placed_cloud, answers)
+            remaining = iter(answers)
+            yield partial(write, job, cloud, placed_cloud, remaining)
+            # The next file's answers come only after all of these, even if writing them failed.
+            deque(remaining, maxlen=0)
 
     options = Options(
         args.prompt,
@@ -70,4 +90,6 @@ def run(verb: str, arguments: list[str]) -> int:
     model.check(options)
     if args.mesh:
         require_open3d()
-    return batch.process(model, batch.plan_jobs(args, outputs), options, finish)
+    jobs = plan_jobs(args, outputs)
+    leftovers = Leftovers(jobs)
+    return batch.process(model, jobs, options, finish)

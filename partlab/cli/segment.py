@@ -1,9 +1,7 @@
 """``partlab segment``."""
 
-import json
 from collections.abc import Callable, Iterator
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partlab.cli import batch
@@ -17,27 +15,39 @@ def run(verb: str, arguments: list[str]) -> int:
     parser = batch.file_parser(verb, "Label each point with its part. An output folder can serve as --data.source.")
     args = parser.parse_intermixed_args(arguments)
 
-    from partlab.files import LABELS_RECORD, Cloud, write_cloud
-    from partlab.files.atomic import write_text
+    from partlab.cli.jobs import Job, output_folder, plan_jobs
+    from partlab.files import write_cloud
+    from partlab.files.labels_record import LABELS_RECORD, Labelling, write_record
+    from partlab.files.ownership import recording
     from partlab.inference.model import Options, load
 
-    def write(target: Path, cloud: "Cloud", placed_cloud: "PlacedCloud") -> str:
-        write_cloud(target, Cloud(cloud.points, cloud.colours, placed_cloud.labels))
+    written = []
+
+    def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud") -> str:
+        with job.recording(job.target):
+            write_cloud(job.target, cloud.relabelled(placed_cloud.labels))
+        written.append(job.target)
         if args.preview:
             from partlab.views.pictures import draw_segmentation
 
-            draw_segmentation(placed_cloud, target.with_suffix(".png"))
+            with job.recording(job.target.with_suffix(".png")):
+                draw_segmentation(placed_cloud, job.target.with_suffix(".png"))
         shares = (f"{name} {(placed_cloud.labels == index).mean():.0%}" for index, name in enumerate(model.part_names))
-        return f"{target}: {', '.join(shares)}"
+        return f"{job.target}: {', '.join(shares)}"
 
     def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
-        return (partial(write, job.target, cloud, placed_cloud) for job, cloud, placed_cloud in prepared)
+        return (partial(write, job, cloud, placed_cloud) for job, cloud, placed_cloud in prepared)
 
     model = load(args.model, args.device)
-    jobs = batch.plan_jobs(args, lambda target: [target] + [target.with_suffix(".png")] * args.preview)
-    status = batch.process(model, jobs, Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame), finish)
-    if (folder := Path(args.output).expanduser()).is_dir():
-        pose = {name: axis for name, axis in (("up", args.up), ("front", args.front)) if axis != "auto"}
-        record = {"format": 1, "labelled_by": "model-labelled", "parts": model.part_names, **pose}
-        write_text(folder / LABELS_RECORD, json.dumps(record, indent=2))
-    return status
+    folder = output_folder(args.output)
+    records = [folder / LABELS_RECORD] if folder else []
+    jobs = plan_jobs(args, lambda target: [target] + [target.with_suffix(".png")] * args.preview, records)
+    options = Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame)
+    try:
+        return batch.process(model, jobs, options, finish)
+    finally:
+        # Also after an interruption, lest a model's labels pass for the user's own.
+        if folder and written:
+            up, front = (None if axis == "auto" else axis for axis in (args.up, args.front))
+            with recording(records):
+                write_record(folder, Labelling("model-labelled", tuple(model.part_names), up, front), written)

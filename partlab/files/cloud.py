@@ -1,22 +1,21 @@
-"""What a file holds, and how named columns become it."""
+"""What a file holds."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container
+from dataclasses import dataclass, field, replace
+from itertools import count as count_from
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from partlab.errors import PartlabError
 
+if TYPE_CHECKING:
+    from laspy import LasHeader
+
 MAX_FILE_POINTS = 100_000_000
-MAX_LABEL = 31
-Columns = Mapping[str, np.ndarray]
-_COLOUR_NAMES = (
-    ("red", "green", "blue"),
-    ("r", "g", "b"),
-    ("rf", "gf", "bf"),
-    ("diffuse_red", "diffuse_green", "diffuse_blue"),
-)
-_LABEL_NAMES = ("label", "part", "scalar_label")
+# Where a file's own labels go when partlab's take the name `label`.
+INPUT_LABEL = "input_label"
+Columns = dict[str, np.ndarray]
 
 
 @dataclass
@@ -25,6 +24,10 @@ class Cloud:
 
     Attributes:
         dropped: How many of the file's rows were left out for a NaN or infinite coordinate.
+        generated: (N,) true for the points that an earlier completion added.
+        columns: Every other (N,) column of numbers, by name. Normals are ``nx``, ``ny`` and ``nz``.
+        unread: What else the file holds, such as a column of text.
+        las_header: A LAS file's header, with its point format, scales and coordinate reference system.
     """
 
     points: np.ndarray
@@ -32,11 +35,34 @@ class Cloud:
     labels: np.ndarray | None = None
     triangles: np.ndarray | None = None
     dropped: int = 0
+    generated: np.ndarray | None = None
+    columns: Columns = field(default_factory=dict)
+    unread: list[str] = field(default_factory=list)
+    las_header: "LasHeader | None" = None
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
-        return Cloud(
-            self.points[rows], *(None if extra is None else extra[rows] for extra in (self.colours, self.labels))
+        def select(values: np.ndarray | None) -> np.ndarray | None:
+            return None if values is None else values[rows]
+
+        return replace(
+            self,
+            points=self.points[rows],
+            colours=select(self.colours),
+            labels=select(self.labels),
+            triangles=None,
+            generated=select(self.generated),
+            columns={name: column[rows] for name, column in self.columns.items()},
         )
+
+    def relabelled(self, labels: np.ndarray | None) -> "Cloud":
+        """This cloud with other labels. Those that it had become the column ``input_label``."""
+        earlier = {} if self.labels is None else {unused_name(INPUT_LABEL, self.columns): self.labels}
+        return replace(self, labels=labels, columns=self.columns | earlier)
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """``name``, or else the first of ``name_2``, ``name_3`` and so on that is free."""
+    return name if name not in taken else next(f"{name}_{n}" for n in count_from(2) if f"{name}_{n}" not in taken)
 
 
 def check_count(count: int) -> None:
@@ -49,50 +75,3 @@ def truncated(expected: int, found: int, things: str = "points") -> PartlabError
     return PartlabError(
         f"it announces {expected:,} {things} but holds {found:,}, so it is cut off or damaged; export it again"
     )
-
-
-def _are_whole(values: np.ndarray, low: int, high: int) -> bool:
-    values = values[np.isfinite(values)]
-    return bool(((values >= low) & (values <= high) & (values == np.round(values))).all())
-
-
-def name_columns(table: np.ndarray) -> Columns:
-    """Names for the columns of an (N, C) table that has none, by the layouts that scanners and partlab write."""
-    width = table.shape[1]
-    named = dict(zip("xyz", table.T, strict=False))
-    if width in (4, 5) and _are_whole(table[:, 3], -1, MAX_LABEL):
-        return named | {"label": table[:, 3]}
-    if width in (7, 8) and _are_whole(table[:, 6], -1, MAX_LABEL) and _are_whole(table[:, 3:6], 0, 255):
-        return named | dict(zip(("r", "g", "b", "label"), table.T[3:], strict=False))
-    # Colours follow the coordinates, an intensity (7 columns, as in PTS) or a normal.
-    for start in {6: (3,), 7: (4, 3), 8: (3,), 9: (3, 6), 10: (4, 6)}.get(width, ()):
-        colours = table[:, start : start + 3]
-        if _are_whole(colours, 0, 255) and (colours > 1).any():
-            return named | dict(zip("rgb", colours.T, strict=True))
-    return named
-
-
-def _as_bytes(colours: np.ndarray) -> np.ndarray:
-    if colours.dtype == np.uint8:
-        return colours
-    colours = np.nan_to_num(colours, posinf=0, neginf=0)
-    brightest = colours.max(initial=0)
-    scale = 255 if brightest <= 1 else 1 / 257 if brightest > 255 else 1
-    return (colours * np.float32(scale)).round().clip(0, 255).astype(np.uint8)
-
-
-def from_columns(columns: Columns) -> Cloud:
-    named = {name.lower(): column for name, column in columns.items()}
-    if not named.keys() >= set("xyz"):
-        raise PartlabError(f"it has no x, y and z, only {', '.join(named) or 'nothing'}")
-    cloud = Cloud(np.stack([named[axis] for axis in "xyz"], 1, dtype=np.float64))
-    if names := next((names for names in _COLOUR_NAMES if named.keys() >= set(names)), None):
-        cloud.colours = _as_bytes(np.stack([named[name] for name in names], 1))
-    labels = next((named[name] for name in _LABEL_NAMES if name in named), None)
-    if labels is not None and _are_whole(labels, -1, 2**31 - 1):
-        cloud.labels = np.nan_to_num(labels, nan=-1).astype(np.int32)
-    return cloud
-
-
-def from_records(records: np.ndarray) -> Cloud:
-    return from_columns({name: records[name] for name in records.dtype.names or ()})

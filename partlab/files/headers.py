@@ -8,15 +8,16 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import truncated
+from partlab.files.columns import AXES
 
 MAX_HEADER_LINES = 10_000
-LONGEST_LINE = 2**16
+MAX_LINE_BYTES = 2**16
 
 
 def header_lines(file: BinaryIO) -> Iterator[list[str]]:
     """The words of each line that has any."""
     for _ in range(MAX_HEADER_LINES):
-        if not (line := file.readline(LONGEST_LINE)):
+        if not (line := file.readline(MAX_LINE_BYTES)):
             break
         if words := line.decode("utf-8-sig", "replace").split():
             yield words
@@ -43,3 +44,13 @@ def text_rows(file: BinaryIO, width: int, count: int) -> np.ndarray:
     if table.shape[1] != width:
         raise PartlabError(f"its header names {width} values a point but its rows hold {table.shape[1]}")
     return table
+
+
+def as_declared(name: str, column: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """A column of :func:`text_rows` in its header's type, unless it is a coordinate or that type cannot hold it."""
+    if name.lower() in AXES:
+        return column
+    declared = column.astype(dtype)
+    # Past 2²⁴ a float32 loses whole units, as of a time stamp.
+    holds = not (np.abs(column) > 2**24).any() if dtype.kind == "f" else (declared == column).all()
+    return declared if holds else column

@@ -1,58 +1,68 @@
-"""OBJ, OFF, STL and GLB through trimesh, and sampling any mesh's surface."""
+"""Meshes as trimesh loads them, and sampling any mesh's surface."""
 
 import io
-import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from partlab.errors import PartlabError
-from partlab.files.cloud import Cloud, check_count, truncated
+from partlab.files.cloud import Cloud
 
 SURFACE_POINTS = 16384
-MAX_BYTES = 2 * 2**30
+MAX_MESH_BYTES = 2 * 2**30
 
 
-def _check_whole(data: bytes, kind: str) -> None:
-    """trimesh takes what it can from a cut-off OFF or STL."""
-    if kind == "off":
-        lines = [line for line in re.sub(rb"#.*", b"", data).partition(b"OFF")[2].splitlines() if line.strip()]
-        vertices, faces = map(int, lines[0].split()[:2])
-        check_count(vertices)
-        if len(lines) - 1 < vertices + faces:
-            raise truncated(vertices + faces, len(lines) - 1, "vertices and faces")
-    elif kind == "stl" and b"endsolid" not in data[-1024:].lower():
-        faces = int.from_bytes(data[80:84], "little")
-        if len(data) < 84 + 50 * faces or not faces:
-            raise PartlabError("it ends before its last triangle, so it is cut off; export it again")
+def mesh_bytes(path: Path) -> bytes:
+    if path.stat().st_size > MAX_MESH_BYTES:
+        raise PartlabError(f"a mesh may have {MAX_MESH_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
+    return path.read_bytes()
 
 
-def read(path: Path) -> Cloud:
+def load_pieces(data: bytes, kind: str) -> list[Any]:
     import trimesh
 
-    if path.stat().st_size > MAX_BYTES:
-        raise PartlabError(f"a mesh may have {MAX_BYTES // 2**30} GiB at most; simplify it, or export it as PLY")
-    data = path.read_bytes()
-    kind = path.suffix[1:].lower()
-    _check_whole(data, kind)
     # Given bytes, not a path, trimesh cannot follow the file's references to other files.
-    scene = trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True, maintain_order=True)
-    pieces = [piece for piece in scene.dump() if isinstance(piece, trimesh.Trimesh | trimesh.PointCloud)]
-    if not pieces:
-        raise PartlabError("it holds no points")
-    starts = np.cumsum([0, *(len(piece.vertices) for piece in pieces)])
-    faces = [
-        piece.faces + start for piece, start in zip(pieces, starts, strict=False) if isinstance(piece, trimesh.Trimesh)
-    ]
-    cloud = Cloud(
-        np.concatenate([piece.vertices for piece in pieces]), triangles=np.concatenate(faces) if faces else None
-    )
-    visuals: list[Any] = [piece.visual for piece in pieces]
-    colours = [visual.vertex_colors for visual in visuals if visual is not None and visual.kind == "vertex"]
+    return trimesh.load_scene(io.BytesIO(data), kind, process=False, skip_materials=True, maintain_order=True).dump()
+
+
+def _join(pieces: Sequence[Any]) -> Cloud:
+    cloud = Cloud(np.concatenate([piece.vertices for piece in pieces]))
+    colours = [piece.visual.vertex_colors for piece in pieces if piece.visual and piece.visual.kind == "vertex"]
     if sum(map(len, colours)) == len(cloud.points):
         cloud.colours = np.concatenate(colours)[:, :3]
     return cloud
+
+
+def from_pieces(pieces: Sequence[Any]) -> Cloud:
+    """A scene's meshes as one, or its clouds as one if they have more points, as beside markers for the cameras."""
+    import trimesh
+
+    meshes = [piece for piece in pieces if isinstance(piece, trimesh.Trimesh)]
+    clouds = [piece for piece in pieces if isinstance(piece, trimesh.PointCloud)]
+    starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+    loose_points = sum(len(cloud.vertices) for cloud in clouds)
+    if not loose_points and not starts[-1]:
+        raise PartlabError("it holds no points")
+    if loose_points > starts[-1]:
+        cloud = _join(clouds)
+        cloud.unread += ["the meshes beside its point cloud"] if meshes else []
+        return cloud
+    cloud = _join(meshes)
+    cloud.unread += ["the points beside its mesh"] if clouds else []
+    cloud.triangles = np.concatenate([mesh.faces + start for mesh, start in zip(meshes, starts, strict=False)])
+    return cloud
+
+
+def read_stl(path: Path) -> Cloud:
+    data = mesh_bytes(path)
+    # trimesh takes what it can from a cut-off file.
+    if b"endsolid" not in data[-1024:].lower():
+        faces = int.from_bytes(data[80:84], "little")
+        if len(data) < 84 + 50 * faces or not faces:
+            raise PartlabError("it ends before its last triangle, so it is cut off; export it again")
+    return from_pieces(load_pieces(data, "stl"))
 
 
 def sample_triangles(corners: np.ndarray, count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

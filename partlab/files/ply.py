@@ -9,13 +9,28 @@ from typing import BinaryIO
 import numpy as np
 
 from partlab.errors import PartlabError
-from partlab.files.cloud import Cloud, check_count, from_columns, from_records, truncated
-from partlab.files.headers import binary_rows, bytes_left, header_lines, text_rows
+from partlab.files.cloud import Cloud, check_count, truncated, unused_name
+from partlab.files.columns import from_columns
+from partlab.files.headers import as_declared, binary_rows, bytes_left, header_lines, text_rows
 
-TYPES = {"char": "b", "uchar": "B", "short": "h", "ushort": "H", "int": "i", "uint": "I", "float": "f", "double": "d"}
-_CODES = TYPES | dict(
-    zip(("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64"), TYPES.values(), strict=True)
-)
+# Codes that struct and NumPy read alike. The 64-bit integers are not in the standard, but some programs write them.
+_CODES = {
+    name: code
+    for code, names in {
+        "b": ("char", "int8"),
+        "B": ("uchar", "uint8"),
+        "h": ("short", "int16"),
+        "H": ("ushort", "uint16"),
+        "i": ("int", "int32"),
+        "I": ("uint", "uint32"),
+        "q": ("int64",),
+        "Q": ("uint64",),
+        "e": ("half", "float16"),
+        "f": ("float", "float32"),
+        "d": ("double", "float64"),
+    }.items()
+    for name in names
+}
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -46,7 +61,9 @@ def _header(file: BinaryIO) -> tuple[str, list[_Element]]:
                 check_count(int(count) // (2 if name == "face" else 1))
                 elements.append(_Element(name, int(count)))
             case ["property", *kinds, name] if elements and kinds and all(k in _CODES or k == "list" for k in kinds):
-                elements[-1].properties[name] = "".join(_CODES.get(kind, "") for kind in kinds)
+                elements[-1].properties[unused_name(name, elements[-1].properties)] = "".join(
+                    _CODES.get(kind, "") for kind in kinds
+                )
             case ["end_header"] if order is not None:
                 return order, elements
             case ["format" | "element" | "property" | "end_header", *_]:
@@ -100,6 +117,16 @@ def _triangles(file: BinaryIO, element: _Element, order: str) -> np.ndarray:
     return np.array(fans, np.int64).reshape(-1, 3)
 
 
+def _vertices(element: _Element, rows: np.ndarray) -> Cloud:
+    cloud = from_columns(
+        (name, rows[name] if rows.dtype.names else as_declared(name, rows[:, index], np.dtype(codes)))
+        for index, (name, codes) in enumerate(element.properties.items())
+        if len(codes) == 1
+    )
+    cloud.unread += [f"list {name}" for name, codes in element.properties.items() if len(codes) > 1]
+    return cloud
+
+
 def read(path: Path) -> Cloud:
     cloud = None
     triangles = None
@@ -120,11 +147,7 @@ def read(path: Path) -> Cloud:
             else:
                 rows = text_rows(file, len(element.properties), element.count)
             if element.name == "vertex":
-                cloud = (
-                    from_records(rows)
-                    if rows.dtype.names
-                    else from_columns(dict(zip(element.properties, rows.T, strict=True)))
-                )
+                cloud = _vertices(element, rows)
     if cloud is None:
         raise PartlabError("it holds no points")
     cloud.triangles = triangles

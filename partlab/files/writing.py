@@ -1,20 +1,40 @@
-"""Writing clouds as PLY, PCD, XYZ or NPY, and meshes through Open3D."""
+"""Writing clouds as PLY, PCD, XYZ, NPY, LAS or LAZ, and meshes through Open3D."""
 
+import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from partlab.errors import PartlabError
+from partlab.errors import InputWarning, PartlabError
+from partlab.files import las
 from partlab.files.atomic import atomic_write
-from partlab.files.cloud import Cloud
-from partlab.files.ply import TYPES
+from partlab.files.cloud import Cloud, Columns, unused_name
+from partlab.files.columns import AXES, COLOURS, NORMALS, PCL_NORMALS, are_whole
+from partlab.files.pcd import PACKED_COLOURS, PADDING
 
 ROWS_AT_ONCE = 2**18
+# How far float32 may move an input point, as a share of the cloud's extent: 0.01 mm of a chair.
+MAX_ROUNDING = 1e-5
 MESHED_POINTS = 20_000
 ALPHA_SPACINGS = 1.5
-Columns = dict[str, np.ndarray]
+# By kind and size, since one type has different character codes on different systems.
+_PLY_TYPES = {
+    "i1": "char",
+    "u1": "uchar",
+    "i2": "short",
+    "u2": "ushort",
+    "i4": "int",
+    "u4": "uint",
+    "f4": "float",
+    "f8": "double",
+}
+
+
+def _code(column: np.ndarray) -> str:
+    return f"{column.dtype.kind}{column.dtype.itemsize}"
 
 
 def _chunks(columns: Columns) -> Iterator[list[np.ndarray]]:
@@ -26,29 +46,44 @@ def _write_records(file: BinaryIO, header: list[str], columns: Columns) -> None:
     file.write("".join(f"{line}\n" for line in header).encode())
     dtype = [(name, column.dtype.newbyteorder("<")) for name, column in columns.items()]
     for chunk in _chunks(columns):
-        file.write(np.rec.fromarrays(chunk, dtype=dtype).tobytes())
+        file.write(np.rec.fromarrays(chunk, dtype=dtype).view(np.uint8).data)
 
 
 def _write_ply(file: BinaryIO, columns: Columns) -> None:
-    names = {code: name for name, code in TYPES.items()}
-    properties = [f"property {names[column.dtype.char]} {name}" for name, column in columns.items()]
     header = [
         "ply",
         "format binary_little_endian 1.0",
         f"element vertex {len(columns['x'])}",
-        *properties,
+        *(f"property {_PLY_TYPES[_code(column)]} {name}" for name, column in columns.items()),
         "end_header",
     ]
     _write_records(file, header, columns)
 
 
+def _float32_suffices(columns: Columns) -> bool:
+    given = columns["generated"] == 0 if "generated" in columns else np.ones(len(columns["x"]), bool)
+    moved = 0.0
+    for *axes, rows in _chunks({axis: columns[axis] for axis in AXES} | {"given": given}):
+        for values in axes:
+            moved = max(moved, np.abs(values - values.astype(np.float32)).max(where=rows, initial=0))
+    return not moved or any(moved <= MAX_ROUNDING * np.ptp(columns[axis]) for axis in AXES)
+
+
 def _write_pcd(file: BinaryIO, columns: Columns) -> None:
-    # PCL's own point types are float32, so that is used unless it would move the input's points.
-    given = columns["generated"] == 0 if "generated" in columns else slice(None)
-    if all((columns[axis][given].astype(np.float32) == columns[axis][given]).all() for axis in "xyz"):
-        columns |= {axis: columns[axis].astype(np.float32) for axis in "xyz"}
-    if "red" in columns:
-        red, green, blue = (columns.pop(name).astype(np.uint32) for name in ("red", "green", "blue"))
+    # PCL's point types are float32, and Open3D reads any other float as zero.
+    if _float32_suffices(columns):
+        columns |= {axis: columns[axis].astype(np.float32) for axis in AXES}
+    else:
+        warnings.warn(
+            "its points lie too far from the origin for float32, and Open3D and PCL before 1.15 cannot read a "
+            "float64 PCD; for those, write PLY",
+            InputWarning,
+            stacklevel=3,
+        )
+    if columns.keys() >= set(NORMALS):
+        columns |= {new: columns.pop(old).astype(np.float32) for old, new in zip(NORMALS, PCL_NORMALS, strict=True)}
+    if columns.keys() >= set(COLOURS):
+        red, green, blue = (columns.pop(name).astype(np.uint32) for name in COLOURS)
         columns["rgb"] = (red << 16 | green << 8 | blue).view(np.float32)
     count = len(columns["x"])
     kinds = [column.dtype for column in columns.values()]
@@ -65,7 +100,7 @@ def _write_pcd(file: BinaryIO, columns: Columns) -> None:
 
 def _write_xyz(file: BinaryIO, columns: Columns) -> None:
     file.write(f"# {' '.join(columns)}\n".encode())
-    row = " ".join("%r" if column.dtype.kind == "f" else "%d" for column in columns.values()) + "\n"
+    row = " ".join({"f8": "%r", "f4": "%.9g"}.get(_code(column), "%d") for column in columns.values()) + "\n"
     for chunk in _chunks(columns):
         file.write((row * len(chunk[0]) % tuple(np.stack(chunk, 1).ravel().tolist())).encode())
 
@@ -76,25 +111,64 @@ def _write_npy(file: BinaryIO, columns: Columns) -> None:
     )
     for chunk in _chunks(columns):
         file.write(np.stack(chunk, 1, dtype="<f8").tobytes())
+    np.save(file, np.array(list(columns)))
 
 
-WRITABLE = {".ply": _write_ply, ".pcd": _write_pcd, ".xyz": _write_xyz, ".npy": _write_npy}
+_WRITERS = {".ply": _write_ply, ".pcd": _write_pcd, ".xyz": _write_xyz, ".npy": _write_npy}
+WRITABLE = (*_WRITERS, ".las", ".laz")
+
+
+def _portable(name: str, column: np.ndarray) -> Columns:
+    """A column in types that every format holds exactly."""
+    if column.dtype.kind == "b":
+        return {name: column.astype(np.uint8)}
+    if _code(column) in _PLY_TYPES:
+        return {name: column.astype(column.dtype.newbyteorder("="), copy=False)}
+    if column.dtype.kind == "f":
+        return {name: column.astype(np.float32 if column.dtype.itemsize < 4 else np.float64)}
+    if are_whole(column, -(2**31), 2**31 - 1):
+        return {name: column.astype(np.int32)}
+    if are_whole(column, -(2**53), 2**53):
+        return {name: column.astype(np.float64)}
+    high = (column >> 32).astype(f"{column.dtype.kind}4")
+    return {f"{name}_high": high, f"{name}_low": column.astype(np.uint32)}
+
+
+def _columns(cloud: Cloud, generated: np.ndarray | None) -> Columns:
+    columns = dict(zip(AXES, np.asarray(cloud.points, np.float64).T, strict=True))
+    if cloud.colours is not None:
+        columns |= dict(zip(COLOURS, cloud.colours.astype(np.uint8, copy=False).T, strict=True))
+    if cloud.labels is not None:
+        columns["label"] = cloud.labels.astype(np.int32, copy=False)
+    if marks := [np.asarray(mark, bool) for mark in (generated, cloud.generated) if mark is not None]:
+        columns["generated"] = (marks[0] | marks[-1]).view(np.uint8)
+    reserved = {*columns, *PACKED_COLOURS, PADDING, "generated"}
+    for name, column in cloud.columns.items():
+        # Headers are split at these, and brackets hold units.
+        plain = re.sub(r"""[\s,;|"#()\[\]]+""", "_", name) or PADDING
+        for part, values in _portable(f"input_{plain}" if plain.lower() in reserved else plain, column).items():
+            columns[unused_name(part, columns)] = values
+    return columns
 
 
 def write_cloud(path: str | Path, cloud: Cloud, generated: np.ndarray | None = None) -> None:
-    """Write x, y, z and, where there are any, red, green, blue, label and generated, in that order."""
+    """Write x, y, z and, where there are any, red, green, blue, label, generated and the other columns, in that order.
+
+    A point counts as generated if either ``generated`` or the cloud says so. What the format cannot hold gives an
+    :class:`InputWarning`.
+    """
     path = Path(path)
-    if path.suffix.lower() not in WRITABLE:
+    suffix = path.suffix.lower()
+    if suffix not in WRITABLE:
         raise PartlabError(f"{path}: cannot write {path.suffix!r}; end the name in {', '.join(WRITABLE)}")
-    columns = dict(zip("xyz", np.asarray(cloud.points, np.float64).T, strict=True))
-    if cloud.colours is not None:
-        columns |= dict(zip(("red", "green", "blue"), cloud.colours.T, strict=True))
-    if cloud.labels is not None:
-        columns["label"] = cloud.labels.astype(np.int32)
-    if generated is not None:
-        columns["generated"] = generated.astype(np.uint8)
-    with atomic_write(path) as temporary, temporary.open("wb") as file:
-        WRITABLE[path.suffix.lower()](file, columns)
+    columns = _columns(cloud, generated)
+    with atomic_write(path) as temporary, temporary.open("w+b") as file:
+        if suffix in _WRITERS:
+            _WRITERS[suffix](file, columns)
+        else:
+            las.write(file, columns, cloud.las_header, compress=suffix == ".laz")
+    if suffix in _WRITERS and cloud.las_header is not None and las.has_crs(cloud.las_header):
+        warnings.warn(f"{suffix} cannot hold its coordinate reference system; LAS and LAZ do", InputWarning, 2)
 
 
 def require_open3d() -> None:

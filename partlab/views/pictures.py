@@ -13,6 +13,7 @@ from partlab.shapes.sampling import choose_rows
 from partlab.views.colours import PALETTE, part_colours
 
 MAX_PANEL_POINTS = 20_000
+MAX_PANEL_INPUT_POINTS = 4096
 
 
 @dataclass
@@ -85,15 +86,23 @@ def draw_segmentation(placed_cloud: PlacedCloud, path: Path) -> None:
     draw_sheet([_input_panel(placed_cloud)], path, inches=4)
 
 
-def draw_completions(placed_cloud: PlacedCloud, answers: Sequence[Completion], path: Path) -> None:
-    """The input by part, then each answer with the input in grey. Floor and strays are left out."""
-    panels = [_input_panel(placed_cloud)]
-    for answer in answers:
-        rows = np.flatnonzero(~answer.generated & (answer.labels >= 0))
-        given = placed_cloud.placement.enter(answer.points[rows[choose_rows(len(rows), min(len(rows), 4096))]])
-        new = placed_cloud.placement.enter(answer.points[answer.generated])
-        panels.append(completion_panel(given, new, answer.labels[answer.generated], answer.prompt or "completed"))
-    draw_sheet(panels, path, same_scale=True, inches=3)
+def answer_panel(placed_cloud: PlacedCloud, answer: Completion) -> Panel:
+    """An answer with the input in grey, thinned to what is drawn. Floor and strays are left out."""
+
+    def thinned(mask: np.ndarray, count: int) -> np.ndarray:
+        rows = np.flatnonzero(mask)
+        return rows[choose_rows(len(rows), min(len(rows), count))]
+
+    given = thinned(~answer.generated & (answer.labels >= 0), MAX_PANEL_INPUT_POINTS)
+    new = thinned(answer.generated, MAX_PANEL_POINTS - MAX_PANEL_INPUT_POINTS)
+    enter = placed_cloud.placement.enter
+    title = answer.prompt or "completed"
+    return completion_panel(enter(answer.points[given]), enter(answer.points[new]), answer.labels[new], title)
+
+
+def draw_completions(placed_cloud: PlacedCloud, answer_panels: Sequence[Panel], path: Path) -> None:
+    """The input by part, then each answer."""
+    draw_sheet([_input_panel(placed_cloud), *answer_panels], path, same_scale=True, inches=3)
 
 
 def draw_embeddings(spaces: dict[str, np.ndarray], labels: np.ndarray, names: Sequence[str], path: str | Path) -> None:

@@ -1,6 +1,5 @@
 """A plain folder of clouds or meshes."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,8 @@ from typing import Self
 
 from partlab.data.readers.base import Entry, Reader, carved_split, hashed_split
 from partlab.errors import PartlabError
-from partlab.files import LABELS_RECORD, list_clouds, read_cloud, read_points
+from partlab.files import list_clouds, read_cloud, read_points
+from partlab.files.labels_record import LabelsRecords
 from partlab.shapes.categories import Category
 from partlab.shapes.shape import SPLITS, Shape
 
@@ -19,30 +19,35 @@ def _subfolders(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
 
 
+def _folder_names(category: Category) -> tuple[str, ...]:
+    return category.name.lower(), *OTHER_NAMES.get(category.name, ())
+
+
 class Folder(Reader):
     LAYOUT = "clouds or meshes in the folder itself, in train/, val/ and test/, or in <category>/ with either"
 
     def __init__(self, root: Path, category: Category) -> None:
         super().__init__(root, category)
         self.folders = _subfolders(root)
-        self.labelled_by = "the files' own labels"
-        records = [path for folder in (root, root.parent) if (path := folder / LABELS_RECORD).exists()]
-        if records:
-            record = json.loads(records[0].read_bytes())
-            self.labelled_by = record["labelled_by"]
-            self.up = record.get("up")
-            self.front = record.get("front")
-            if record["parts"] != category.part_names:
+        records = LabelsRecords({*SPLITS, *_folder_names(category)})
+        labellings = {records.find(path) for split in SPLITS for path in self._clouds(split)}
+        for labelling in filter(None, labellings):
+            if list(labelling.parts) != category.part_names:
                 raise PartlabError(
-                    f"{records[0]}: these labels are {record['parts']}, not a {category.name}'s "
+                    f"{labelling.record}: these labels are {list(labelling.parts)}, not a {category.name}'s "
                     f"{category.part_names}; set --data.category or --data.parts to match"
                 )
+        origins = {labelling.labelled_by if labelling else "the files' own labels" for labelling in labellings}
+        self.labelled_by = " and ".join(sorted(origins))
+        # Axes hold for a whole source, so they are taken only if every file has the same.
+        if len(labellings) == 1 and (shared := labellings.pop()):
+            self.up = shared.up
+            self.front = shared.front
 
     @classmethod
     def find(cls, folder: Path, category: Category) -> Self | None:
         inside = _subfolders(folder)
-        names = (category.name.lower(), *OTHER_NAMES.get(category.name, ()))
-        reader = cls(next((inside[name] for name in names if name in inside), folder), category)
+        reader = cls(next((inside[name] for name in _folder_names(category) if name in inside), folder), category)
         return reader if any(reader._clouds(split) for split in SPLITS) else None
 
     def _clouds(self, split: str) -> list[Path]:
