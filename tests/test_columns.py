@@ -65,8 +65,11 @@ def test_doubtful_columns_are_refused_until_they_are_named(tmp_path, content, ca
         ("x,y,z\n0.5,,\n" + table(POINTS), "line 2 "),
         ("pos_z,pos_y,pos_x\n" + table(POINTS), "--columns"),
         ("x,y,z,X\n" + table(POINTS, IDS), "two of its columns"),
+        ("#DIV/0!,0.5,0.25,200,120,40\n" + table(POINTS, COLOURS), "line 1 "),
+        ("".join(f"({abs(x)}),{y},{z},200,120,40\n" for x, y, z in POINTS), "line 1 "),
+        (table(POINTS).replace("\n", ",chair\n") + table([POINTS.sum(0)]).replace("\n", ",Total"), "total"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_a_gap_or_a_strange_header_shifts_no_column(tmp_path, content, cause):
     with pytest.raises(PartlabError, match=cause):

@@ -1,7 +1,6 @@
 """``partlab complete``."""
 
-from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -50,7 +49,7 @@ def run(verb: str, arguments: list[str]) -> int:
                 write_mesh(path.with_suffix(".obj"), answer.points[answer.labels >= 0])
         return f"{answer.generated.sum()} new points{f' for {answer.prompt!r}' if answer.prompt else ''}"
 
-    def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: Iterator["Completion"]) -> str:
+    def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: Iterable["Completion"]) -> str:
         """Each answer is as large as the input, so only one is held at a time."""
         if args.preview:
             from partlab.views.pictures import answer_panel, draw_completions
@@ -70,10 +69,7 @@ def run(verb: str, arguments: list[str]) -> int:
     def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
         completed = model.complete_placed([placed_cloud for _, _, placed_cloud in prepared], options)
         for (job, cloud, placed_cloud), answers in zip(prepared, completed, strict=True):
-            remaining = iter(answers)
-            yield partial(write, job, cloud, placed_cloud, remaining)
-            # The next file's answers come only after all of these, even if writing them failed.
-            deque(remaining, maxlen=0)
+            yield partial(write, job, cloud, placed_cloud, answers)
 
     options = Options(
         args.prompt,

@@ -32,9 +32,10 @@ _FIRST_ROWS = 1000
 def are_whole(values: np.ndarray, low: float, high: float) -> bool:
     """Whether all finite values are whole numbers from ``low`` to ``high``."""
 
+    if values.dtype.kind != "f":
+        return not values.size or (low <= int(values.min()) and int(values.max()) <= high)
+
     def hold(rows: np.ndarray) -> bool:
-        if rows.dtype.kind != "f":
-            return bool(((rows >= low) & (rows <= high)).all())
         return bool((((rows >= low) & (rows <= high) & (rows == np.rint(rows))) | ~np.isfinite(rows)).all())
 
     return hold(values[:_FIRST_ROWS]) and hold(values)
@@ -105,8 +106,10 @@ def _as_bytes(colours: np.ndarray) -> np.ndarray:
         colours = np.nan_to_num(colours, posinf=0, neginf=0)
     brightest = colours.max(initial=0)
     if brightest > 255:
+        if colours.dtype != np.uint16:
+            colours = colours.clip(0, 65535).astype(np.uint16)
         # The high byte is right whether 8 bits were widened by 256 or by 257.
-        return (colours.clip(0, 65535).astype(np.uint16, copy=False) >> 8).astype(np.uint8)
+        return (colours >> 8).astype(np.uint8)
     return (colours * np.float32(255 if brightest <= 1 else 1)).round().clip(0, 255).astype(np.uint8)
 
 
@@ -132,7 +135,11 @@ class _Named:
 
     def take_whole(self, choices: Sequence[str], low: int, high: int) -> np.ndarray | None:
         names = self.find(*([name] for name in choices))
-        return self.take(names)[0] if names and are_whole(self.rest[names[0]], low, high) else None
+        # Each pass over a column within a file's rows costs as much as copying it out once.
+        if not names or not are_whole(column := np.ascontiguousarray(self.rest[names[0]]), low, high):
+            return None
+        self.take(names)
+        return column
 
 
 def _take_colours(named: _Named) -> np.ndarray | None:
@@ -157,7 +164,7 @@ def from_columns(columns: Iterable[tuple[str, np.ndarray]]) -> Cloud:
         raise PartlabError(f"it has no x, y and z, only {', '.join(named.rest) or 'nothing'}")
     cloud = Cloud(np.stack(named.take(axes), 1, dtype=np.float64), _take_colours(named), unread=unread)
     if (labels := named.take_whole(_LABEL_NAMES, -1, 2**31 - 1)) is not None:
-        cloud.labels = np.nan_to_num(labels, nan=-1).astype(np.int32)
+        cloud.labels = np.where(np.isfinite(labels), labels, np.int8(-1)).astype(np.int32, copy=False)
     if (generated := named.take_whole(_GENERATED_NAMES, 0, 1)) is not None:
         cloud.generated = generated == 1
     normals = named.take(named.find(NORMALS, PCL_NORMALS, ("normalx", "normaly", "normalz")))

@@ -19,6 +19,8 @@ def header_lines(file: BinaryIO) -> Iterator[list[str]]:
     for _ in range(MAX_HEADER_LINES):
         if not (line := file.readline(MAX_LINE_BYTES)):
             break
+        if line.startswith(b"ply\rformat"):
+            raise PartlabError("its lines end in a carriage return alone; save it with LF or CRLF line ends")
         if words := line.decode("utf-8-sig", "replace").split():
             yield words
     raise PartlabError("its header never ends, so it is cut off or not of this format")

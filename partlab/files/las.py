@@ -42,8 +42,9 @@ def read(path: Path) -> Cloud:
     cloud = from_columns(
         column for name in header.point_format.dimension_names for column in spread(name, np.asarray(record[name]))
     )
-    cloud.points *= header.scales
-    cloud.points += header.offsets
+    for coordinates, scale, offset in zip(cloud.points.T, header.scales, header.offsets, strict=True):
+        coordinates *= scale
+        coordinates += offset
     cloud.las_header = header
     return cloud
 

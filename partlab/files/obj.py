@@ -45,7 +45,7 @@ def _read_points(data: bytes) -> Cloud:
 def read(path: Path) -> Cloud:
     with io.TextIOWrapper(io.BytesIO(mesh_bytes(path)), encoding="utf-8-sig", errors="replace") as file:
         text = "\n" + file.read().replace("\t", " ")
-    text = re.sub(r"\n +", "\n", re.sub(r"#.*", "", text).replace("\\\n", " "))
+    text = re.sub(r"\n  *", "\n", re.sub(r"#.*", "", text).replace("\\\n", " "))
     if "\nf " not in text:
         return _read_points(text.encode())
     if text.find("-", text.find("\nf ")) > 0 and re.search(r"\nf [^\n-]*-", text):

@@ -20,7 +20,13 @@ def _parse(lines: list[str], layout: Layout) -> np.ndarray:
         lines = text.replace(",", ".").split("\n")
     every_column = len(layout.used) == layout.width and not layout.ragged
     table = np.loadtxt(
-        lines, delimiter=layout.delimiter, quotechar='"', usecols=None if every_column else layout.used, ndmin=2
+        lines,
+        # Where a row starts with a number, a # fails here, and the slow way tells a comment from a damaged cell.
+        comments="#" if layout.used[0] else None,
+        delimiter=layout.delimiter,
+        quotechar='"',
+        usecols=None if every_column else layout.used,
+        ndmin=2,
     )
     if table.shape[1] != len(layout.used):
         raise PartlabError("the rows have changed width")
@@ -81,6 +87,14 @@ def read(path: Path, names: Sequence[str] | None = None) -> Cloud:
         table = np.concatenate(list(_tables(chain(head[layout.start :], file), layout, counts)))
     if len(table) < sum(counts):
         raise truncated(sum(counts), len(table))
+    # Under a column of names, a spreadsheet's row of totals looks like any point.
+    if (
+        layout.texts
+        and len(table) > len(AXES)
+        and table[-1].any()
+        and np.allclose(table[-1], table[:-1].sum(0), 1e-4, 0)
+    ):
+        raise PartlabError("its last row is the total of the others, and no point; delete it")
     used_names = [layout.names[index] for index in layout.used] if layout.names else usual_names(table)
     cloud = from_columns(zip(used_names, table.T, strict=True))
     cloud.columns = {

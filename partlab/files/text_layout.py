@@ -3,17 +3,22 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from partlab.errors import PartlabError
 from partlab.files.columns import AXES, COLOURS, HOW_TO_NAME, numbered_names, rename
 
 MAX_TITLE_LINES = 200
-# The lines that are looked at: the titles, and as many rows again.
-HEAD_LINES = 2 * MAX_TITLE_LINES
+SAMPLED_ROWS = 16
+HEAD_LINES = MAX_TITLE_LINES + SAMPLED_ROWS
 NUMBER = re.compile(r"[-+−]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-NOTHING = re.compile(r"""[\s,;|"\x1a]*((#|//).*)?""", re.DOTALL)
+# A spreadsheet's #DIV/0! or #N/A is a damaged cell, and no comment.
+_COMMENT = re.compile(r"#(?![A-Z/0]+[!?]|N/A).*")
+NOTHING = re.compile(rf"""[\s,;|"\x1a]*({_COMMENT.pattern}|//.*)?""", re.DOTALL)
+# Numbers as accountants spell them too: (1.5), 1.5- and 1,234.5.
+_NUMBER_LIKE = re.compile(r"[-+−(]?\d[\d.,'\s]*[-)]?")
 _COUNT = re.compile(r"""[\s"]*(\d+)[\s,;|"]*""")
 _ALIASES = {"points:0": "x", "points:1": "y", "points:2": "z", "easting": "x", "northing": "y", "elevation": "z"}
 # COLMAP's points3D.txt goes on with a list of the images that see the point.
@@ -40,6 +45,7 @@ class Layout:
         width: The number of cells in a row; with ``ragged``, rows go on past it.
         used: The cells that hold numbers.
         texts: The cells that hold something else.
+        doubtful: Those of ``texts`` that in some rows look like numbers.
         names: Of all cells, if a header or the user gives any.
     """
 
@@ -48,15 +54,21 @@ class Layout:
     width: int
     used: list[int]
     texts: list[int]
+    doubtful: list[int]
     names: list[str] | None = None
     ragged: bool = False
 
     def cells(self, line: str) -> list[str]:
-        return _split(re.sub(r"(^|\s)#.*", "", line) if self.texts else line.partition("#")[0], self.delimiter)
+        return _split(_COMMENT.sub("", line), self.delimiter)
 
     @property
     def axes(self) -> list[int]:
         return [index for index, name in enumerate(self.names or ()) if name.lower() in AXES]
+
+    def expect_numbers(self, columns: Collection[int]) -> None:
+        """Have doubtful cells among these refused by their line, and not passed over as text."""
+        self.used = sorted({*self.used, *(index for index in self.doubtful if index in columns)})
+        self.texts = [index for index in self.texts if index not in self.used]
 
     def count_in(self, line: str) -> int | None:
         """The number of points that a line announces. An id before empty coordinates is not one."""
@@ -69,7 +81,7 @@ def _first_point(lines: Sequence[str]) -> tuple[int, str | None]:
     """The first line of three numbers, and its delimiter. Commas come last, since they may be decimal marks."""
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for delimiter in () if NOTHING.fullmatch(line) else (";", "\t", "|", None, ","):
-            cells = _split(line.partition(" #")[0], delimiter)
+            cells = _split(_COMMENT.sub("", line), delimiter)
             if _numbers(cells) >= len(AXES) and (delimiter or len(cells) <= _numbers(cells) + 1):
                 return index, delimiter
     raise PartlabError("no row of three numbers starts it; save it as UTF-8 text with x, y and z on each line")
@@ -79,13 +91,16 @@ def _measure(lines: Sequence[str]) -> Layout:
     """The layout of most rows, so that one odd row is refused and does not set the columns."""
     start, delimiter = _first_point(lines)
     points = (line for line in lines[start:] if not NOTHING.fullmatch(line) and not _COUNT.fullmatch(line))
-    rows = [_split(line.partition(" #")[0], delimiter) for line in points]
+    rows = [_split(_COMMENT.sub("", line), delimiter) for line in islice(points, SAMPLED_ROWS)]
     [(width, _)] = Counter(len(row) for row in rows if _numbers(row) >= len(AXES)).most_common(1)
     filled = [[row[index] for row in rows if len(row) == width and row[index]] for index in range(width)]
     used = [index for index, cells in enumerate(filled) if cells and 2 * _numbers(cells) >= len(cells)]
+    texts = [index for index, cells in enumerate(filled) if cells and index not in used]
+    doubtful = [index for index in texts if _numbers(filled[index]) or any(map(_NUMBER_LIKE.fullmatch, filled[index]))]
+    layout = Layout(delimiter, start, width, used, texts, doubtful)
     if len(used) < len(AXES):
-        raise PartlabError(f"the rows after line {start + 1} do not hold three columns of numbers")
-    return Layout(delimiter, start, width, used, [i for i, cells in enumerate(filled) if cells and i not in used])
+        layout.expect_numbers(doubtful)
+    return layout
 
 
 def _header_names(line: str, delimiter: str | None) -> list[str]:
@@ -148,7 +163,8 @@ def _may_be_coordinates(names: Sequence[str]) -> bool:
 
 def _numbers_the_columns(layout: Layout, lines: Sequence[str]) -> bool:
     """Whether the first row is pandas' header for unnamed columns, and not the point 0 1 2."""
-    first, *rest = (layout.cells(line) for line in lines[layout.start :] if not NOTHING.fullmatch(line))
+    sampled = lines[layout.start : layout.start + SAMPLED_ROWS]
+    first, *rest = (layout.cells(line) for line in sampled if not NOTHING.fullmatch(line))
     numbers = [cell for cell in first if cell]
     if not rest or numbers != [str(number) for number in range(len(numbers))]:
         return False
@@ -178,7 +194,7 @@ def find_layout(lines: Sequence[str], given: Sequence[str] | None, usual: Sequen
     header = _find_header(layout, above)
     if header and header[1][0].lower() == _COLMAP_NAMES[0] and any("TRACK" in name for name in header[1]):
         width = len(_COLMAP_NAMES)
-        return Layout(None, layout.start, width, list(range(width)), [], rename(_COLMAP_NAMES, given or ()), True)
+        return Layout(None, layout.start, width, list(range(width)), [], [], rename(_COLMAP_NAMES, given or ()), True)
     names = header[1] if header else _other_header(layout, above)
     numbered = numbered_names(layout.width)
     if given:
@@ -190,6 +206,8 @@ def find_layout(lines: Sequence[str], given: Sequence[str] | None, usual: Sequen
         raise PartlabError(f"its header has no x, y and z, only {', '.join(filter(None, names))[:80]}; {HOW_TO_NAME}")
     elif usual and len(usual) == layout.width:
         layout.names = list(usual)
+    # Without names, any of the columns up to the third number may be a coordinate.
+    layout.expect_numbers(layout.axes or range(layout.used[len(AXES) - 1]))
     if header:
         # Rows without coordinates may come before the first point.
         after = range(header[0] + 1, layout.start)
