@@ -276,10 +276,11 @@ def test_open3d_reads_what_is_written(tmp_path, suffix):
         assert np.allclose(cloud.colors, COLOURS / 255) and np.allclose(cloud.normals, NORMALS)
 
 
-def test_a_pcd_in_map_coordinates_stays_exact_with_a_warning(tmp_path):
+@pytest.mark.parametrize("points", [POINTS + 5e4, POINTS * 4321 + 8e5], ids=["object", "survey"])
+def test_a_pcd_in_map_coordinates_stays_exact_with_a_warning(tmp_path, points):
     with pytest.warns(InputWarning, match="Open3D"):
-        write_cloud(tmp_path / "a.pcd", Cloud(POINTS + 5e6))
-    assert np.array_equal(read_points(tmp_path / "a.pcd"), POINTS + 5e6)
+        write_cloud(tmp_path / "a.pcd", Cloud(points))
+    assert np.array_equal(read_points(tmp_path / "a.pcd"), points)
 
 
 @pytest.mark.parametrize(("point_format", "name"), [(3, "out.las"), (7, "out.laz")])

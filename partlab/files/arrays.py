@@ -8,7 +8,7 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count
-from partlab.files.columns import AXES, COLOURS, NORMALS, from_columns, numbered_names, rename, spread, usual_names
+from partlab.files.columns import COLOURS, NORMALS, XYZ, from_columns, numbered_names, rename, spread, usual_names
 
 MAX_ARCHIVE_BYTES = 8 * 2**30
 MAX_NAMES_BYTES = 2**20
@@ -29,9 +29,9 @@ def _as_table(array: np.ndarray) -> np.ndarray:
     shape = array.shape
     while array.ndim > 2 and len(array) == 1:
         array = array[0]
-    if array.ndim == 2 and len(array) == len(AXES) < array.shape[1] // 4:
+    if array.ndim == 2 and len(array) == len(XYZ) < array.shape[1] // 4:
         array = array.T
-    if array.ndim not in (2, 3) or array.shape[-1] < len(AXES) or array.dtype.kind not in "fiu":
+    if array.ndim not in (2, 3) or array.shape[-1] < len(XYZ) or array.dtype.kind not in "fiu":
         raise PartlabError(f"it holds {array.dtype} of shape {shape}, not (N, 3) numbers")
     *grid, channels = array.shape
     if max(grid) > MAX_FRAME_ASPECT * min(grid) or channels > max(MAX_FRAME_CHANNELS, min(grid) * (array.ndim == 2)):
@@ -77,8 +77,8 @@ def read_npy(path: Path, names: Sequence[str] | None = None) -> Cloud:
 
 def _points_key(arrays: dict[str, np.ndarray]) -> str | None:
     """Which array holds the points; none if x, y and z have one each."""
-    if {key.lower() for key in arrays} >= set(AXES) and all(
-        array.ndim == 1 for key, array in arrays.items() if key.lower() in AXES
+    if {key.lower() for key in arrays} >= set(XYZ) and all(
+        array.ndim == 1 for key, array in arrays.items() if key.lower() in XYZ
     ):
         return None
     keys = [key for key in arrays if key.lower() in _POINT_KEYS or len(arrays) == 1]

@@ -10,7 +10,7 @@ from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, Columns, unused_name
 
 MAX_LABEL = 31
-AXES = ("x", "y", "z")
+XYZ = ("x", "y", "z")
 COLOURS = ("red", "green", "blue")
 NORMALS = ("nx", "ny", "nz")
 PCL_NORMALS = ("normal_x", "normal_y", "normal_z")
@@ -45,7 +45,7 @@ def parse_names(columns: str | Sequence[str]) -> list[str]:
     """The names in a value of ``--columns``."""
     names = [name.strip() for name in (columns.split(",") if isinstance(columns, str) else columns)]
     lowered = {name.lower() for name in names}
-    if not all(names) or len(lowered) < len(names) or not lowered >= set(AXES):
+    if not all(names) or len(lowered) < len(names) or not lowered >= set(XYZ):
         raise PartlabError(f"--columns {','.join(names)}: give each column a name of its own, x, y and z among them")
     return names
 
@@ -63,7 +63,7 @@ def rename(names: Sequence[str], first: Sequence[str]) -> list[str]:
 
 def _starts_with_row_numbers(table: np.ndarray) -> bool:
     first = table[:, 0]
-    if table.shape[1] <= len(AXES) or not are_whole(first, 0, np.inf):
+    if table.shape[1] <= len(XYZ) or not are_whole(first, 0, np.inf):
         return False
     if len(table) > 3 and first[0] in (0, 1) and (np.diff(first) == 1).all():
         return True
@@ -94,7 +94,7 @@ def _after_coordinates(table: np.ndarray) -> list[str]:
 
 def usual_names(table: np.ndarray) -> list[str]:
     """Names for the columns of an (N, C) table that has none. It is refused if x may be in either of two."""
-    names = ["id", *AXES] if _starts_with_row_numbers(table) else [*AXES]
+    names = ["id", *XYZ] if _starts_with_row_numbers(table) else [*XYZ]
     names += _after_coordinates(table[:, len(names) :])
     return rename(numbered_names(table.shape[1]), names)
 
@@ -120,7 +120,7 @@ class _Named:
         self.rest: Columns = {}
         self.spellings: dict[str, str] = {}
         for name, column in columns:
-            if name.lower() in AXES and name.lower() in self.spellings:
+            if name.lower() in XYZ and name.lower() in self.spellings:
                 raise PartlabError(f"two of its columns are named {name}; rename one")
             self.rest[unused := unused_name(name, self.rest)] = column
             self.spellings.setdefault(name.lower(), unused)
@@ -160,7 +160,7 @@ def from_columns(columns: Iterable[tuple[str, np.ndarray]]) -> Cloud:
     columns = list(columns)
     unread = [f"column {name}" for name, column in columns if column.dtype.kind not in "fiub"]
     named = _Named((name, column) for name, column in columns if column.dtype.kind in "fiub")
-    if not (axes := named.find(AXES)):
+    if not (axes := named.find(XYZ)):
         raise PartlabError(f"it has no x, y and z, only {', '.join(named.rest) or 'nothing'}")
     cloud = Cloud(np.stack(named.take(axes), 1, dtype=np.float64), _take_colours(named), unread=unread)
     if (labels := named.take_whole(_LABEL_NAMES, -1, 2**31 - 1)) is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, Columns, check_count, truncated
-from partlab.files.columns import AXES, COLOURS, NORMALS, from_columns
+from partlab.files.columns import COLOURS, NORMALS, XYZ, from_columns
 
 SIGNATURE = b"ASTM-E57"
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -60,8 +60,8 @@ def _scan_columns(file: Any, scan: Any) -> Columns:
         invalid = states["spherical"]
     points[np.broadcast_to(invalid != 0, len(points))] = np.nan
     rotation = Rotation.from_quat(_pose(scan, "rotation", {"x": 0, "y": 0, "z": 0, "w": 1})).as_matrix()
-    points = points @ rotation.T + _pose(scan, "translation", dict.fromkeys(AXES, 0))
-    columns = dict(zip(AXES, points.T, strict=True))
+    points = points @ rotation.T + _pose(scan, "translation", dict.fromkeys(XYZ, 0))
+    columns = dict(zip(XYZ, points.T, strict=True))
     if (normals := take(_NORMAL_FIELDS)) is not None:
         columns |= dict(zip(NORMALS, rotation @ normals.T, strict=True))
     if (colours := take(_COLOUR_FIELDS)) is not None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import truncated
-from partlab.files.columns import AXES
+from partlab.files.columns import XYZ
 
 MAX_HEADER_LINES = 10_000
 MAX_LINE_BYTES = 2**16
@@ -50,7 +50,7 @@ def text_rows(file: BinaryIO, width: int, count: int) -> np.ndarray:
 
 def as_declared(name: str, column: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """A column of :func:`text_rows` in its header's type, unless it is a coordinate or that type cannot hold it."""
-    if name.lower() in AXES:
+    if name.lower() in XYZ:
         return column
     declared = column.astype(dtype)
     # Past 2²⁴ a float32 loses whole units, as of a time stamp.

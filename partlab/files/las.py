@@ -8,7 +8,7 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, Columns, check_count, truncated, unused_name
-from partlab.files.columns import AXES, COLOURS, DEEP_COLOURS, are_whole, from_columns, spread
+from partlab.files.columns import COLOURS, DEEP_COLOURS, XYZ, are_whole, from_columns, spread
 
 if TYPE_CHECKING:
     from laspy import LasHeader
@@ -19,7 +19,6 @@ MAX_DIMENSION_NAME_BYTES = 32
 MAX_EXTRA_DIMENSIONS = 341
 # Coordinates are stored as 32-bit multiples of a scale.
 MAX_STEPS = 2**30
-_STORED_AXES = ("X", "Y", "Z")
 
 
 def read(path: Path) -> Cloud:
@@ -59,8 +58,8 @@ def _new_header(columns: Columns) -> "LasHeader":
     header = laspy.LasHeader(version="1.4", point_format=7 if "red" in columns else 6)
     # LAS 1.4 demands this flag of its own point formats.
     header.global_encoding.wkt = True
-    low = np.array([columns[axis].min() for axis in AXES])
-    extent = max(np.ptp(columns[axis]) for axis in AXES) or 1
+    low = np.array([columns[axis].min() for axis in XYZ])
+    extent = max(np.ptp(columns[axis]) for axis in XYZ) or 1
     header.offsets = low
     header.scales = np.full(3, 10 ** np.ceil(np.log10(extent / MAX_STEPS)))
     return header
@@ -82,11 +81,12 @@ def _dimensions(header: "LasHeader", columns: Columns) -> Columns:
     """The columns by dimension. Those that fit no standard one are added to ``header`` as extra bytes."""
     import laspy
 
-    standard = {dimension.name: dimension for dimension in header.point_format.dimensions}
+    # PDAL calls gps_time GpsTime.
+    standard = {dimension.name.replace("_", ""): dimension for dimension in header.point_format.dimensions}
     dimensions = {}
     extra: Columns = {}
     for name, column in columns.items():
-        known = None if name in _STORED_AXES else standard.get(name.lower())
+        known = standard.get(name.lower().replace("_", ""))
         floating = known is not None and known.kind == laspy.DimensionKind.FloatingPoint
         if known and known.name not in dimensions and (floating or _fits(column, known.min, known.max)):
             dimensions[known.name] = column if floating else column.astype(known.dtype or np.uint8, copy=False)
@@ -111,7 +111,7 @@ def write(file: BinaryIO, columns: Columns, source: "LasHeader | None", compress
     import laspy
 
     header = _new_header(columns) if source is None else _inherited_header(source)
-    coordinates = {axis: columns.pop(axis) for axis in AXES}
+    coordinates = {axis: columns.pop(axis) for axis in XYZ}
     if columns.keys() >= set(COLOURS):
         for name, deep in zip(COLOURS, DEEP_COLOURS, strict=True):
             columns[name] = columns.pop(deep) if deep in columns else columns[name] * np.uint16(257)

@@ -8,7 +8,7 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud
-from partlab.files.columns import AXES, COLOURS, NORMALS, from_columns
+from partlab.files.columns import COLOURS, NORMALS, XYZ, from_columns
 from partlab.files.meshes import from_pieces, load_pieces, mesh_bytes
 
 
@@ -33,7 +33,7 @@ def _read_points(data: bytes) -> Cloud:
     loaded = load_obj(io.BytesIO(data), skip_materials=True)
     if "vertices" not in loaded:
         raise PartlabError("it holds no points")
-    fields = {"vertices": AXES, "vertex_colors": COLOURS, "vertex_normals": NORMALS}
+    fields = {"vertices": XYZ, "vertex_colors": COLOURS, "vertex_normals": NORMALS}
     return from_columns(
         column
         for field, names in fields.items()

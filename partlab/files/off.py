@@ -7,7 +7,7 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, truncated
-from partlab.files.columns import AXES, COLOURS, NORMALS, from_columns
+from partlab.files.columns import COLOURS, NORMALS, XYZ, from_columns
 from partlab.files.meshes import mesh_bytes
 
 
@@ -23,7 +23,7 @@ def read(path: Path) -> Cloud:
     if len(lines) - 1 < vertices + faces:
         raise truncated(vertices + faces, len(lines) - 1, "vertices and faces")
     # Letters before the keyword say what follows each vertex's coordinates.
-    names = [*AXES, *NORMALS * (b"N" in prefix), *COLOURS * (b"C" in prefix)]
+    names = [*XYZ, *NORMALS * (b"N" in prefix), *COLOURS * (b"C" in prefix)]
     names = names[: len(lines[1].split())]
     table = np.loadtxt(lines[1 : vertices + 1], usecols=range(len(names)), ndmin=2, encoding="latin-1")
     cloud = from_columns(zip(names, table.T, strict=True))

@@ -15,7 +15,7 @@ from partlab.files.headers import as_declared, binary_rows, bytes_left, header_l
 # LZF writes at least 3 bytes for every 264.
 MAX_COMPRESSION = 88
 MAX_FIELD_VALUES = 4096
-PADDING = "_"
+PADDING_FIELD = "_"
 PACKED_COLOURS = ("rgb", "rgba")
 
 
@@ -31,7 +31,7 @@ def _decompress(file: BinaryIO, dtype: np.dtype, count: int) -> list[np.ndarray]
 
 
 def _columns(name: str, field: np.ndarray) -> list[tuple[str, np.ndarray]]:
-    if name == PADDING:
+    if name == PADDING_FIELD:
         return []
     if name.lower() not in PACKED_COLOURS:
         return spread(name, field)

@@ -8,11 +8,11 @@ import numpy as np
 
 from partlab.errors import PartlabError
 from partlab.files.cloud import Cloud, check_count, truncated
-from partlab.files.columns import AXES, COLOURS, NORMALS, are_whole, from_columns, usual_names
-from partlab.files.text_layout import HEAD_LINES, NOTHING, NUMBER, Layout, find_layout
+from partlab.files.columns import COLOURS, NORMALS, XYZ, are_whole, from_columns, usual_names
+from partlab.files.text_layout import BLANK_LINE, HEAD_LINES, NUMBER, Layout, find_layout
 
 LINES_AT_ONCE = 100_000
-_NAMES_BY_EXTENSION = {".xyzrgb": (*AXES, *COLOURS), ".xyzn": (*AXES, *NORMALS)}
+_NAMES_BY_EXTENSION = {".xyzrgb": (*XYZ, *COLOURS), ".xyzn": (*XYZ, *NORMALS)}
 
 
 def _parse(lines: list[str], layout: Layout) -> np.ndarray:
@@ -51,7 +51,7 @@ def _parse_slowly(lines: list[str], layout: Layout, first_number: int, counts: l
     for number, line in enumerate(lines, first_number):
         if counts and (count := layout.count_in(line)) is not None:
             counts.append(count)
-        elif not NOTHING.fullmatch(line):
+        elif not BLANK_LINE.fullmatch(line):
             if (row := _parse_row(line, layout)) is None:
                 raise PartlabError(f"line {number} should hold {len(layout.used)} numbers, not {line.strip()[:60]!r}")
             rows.append(row)
@@ -81,7 +81,7 @@ def read(path: Path, names: Sequence[str] | None = None) -> Cloud:
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         head = list(islice(file, HEAD_LINES))
         layout = find_layout(head, names, _NAMES_BY_EXTENSION.get(path.suffix.lower(), ()))
-        above = [line for line in head[: layout.start] if not NOTHING.fullmatch(line)]
+        above = [line for line in head[: layout.start] if not BLANK_LINE.fullmatch(line)]
         counts = [count] if above and (count := layout.count_in(above[-1])) is not None else []
         check_count(sum(counts))
         table = np.concatenate(list(_tables(chain(head[layout.start :], file), layout, counts)))
@@ -90,7 +90,7 @@ def read(path: Path, names: Sequence[str] | None = None) -> Cloud:
     # Under a column of names, a spreadsheet's row of totals looks like any point.
     if (
         layout.texts
-        and len(table) > len(AXES)
+        and len(table) > len(XYZ)
         and table[-1].any()
         and np.allclose(table[-1], table[:-1].sum(0), 1e-4, 0)
     ):

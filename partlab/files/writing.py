@@ -12,12 +12,14 @@ from partlab.errors import InputWarning, PartlabError
 from partlab.files import las
 from partlab.files.atomic import atomic_write
 from partlab.files.cloud import Cloud, Columns, unused_name
-from partlab.files.columns import AXES, COLOURS, NORMALS, PCL_NORMALS, are_whole
-from partlab.files.pcd import PACKED_COLOURS, PADDING
+from partlab.files.columns import COLOURS, NORMALS, PCL_NORMALS, XYZ, are_whole
+from partlab.files.pcd import PACKED_COLOURS, PADDING_FIELD
 
 ROWS_AT_ONCE = 2**18
 # How far float32 may move an input point, as a share of the cloud's extent: 0.01 mm of a chair.
-MAX_ROUNDING = 1e-5
+MAX_ROUNDING_SHARE = 1e-5
+# And in the file's units, which only map coordinates reach: a survey of a wide area keeps its centimetres.
+MAX_ROUNDING = 0.01
 MESHED_POINTS = 20_000
 ALPHA_SPACINGS = 1.5
 # By kind and size, since one type has different character codes on different systems.
@@ -63,16 +65,18 @@ def _write_ply(file: BinaryIO, columns: Columns) -> None:
 def _float32_suffices(columns: Columns) -> bool:
     given = columns["generated"] == 0 if "generated" in columns else np.ones(len(columns["x"]), bool)
     moved = 0.0
-    for *axes, rows in _chunks({axis: columns[axis] for axis in AXES} | {"given": given}):
+    for *axes, rows in _chunks({axis: columns[axis] for axis in XYZ} | {"given": given}):
         for values in axes:
             moved = max(moved, np.abs(values - values.astype(np.float32)).max(where=rows, initial=0))
-    return not moved or any(moved <= MAX_ROUNDING * np.ptp(columns[axis]) for axis in AXES)
+    if not 0 < moved <= MAX_ROUNDING:
+        return not moved
+    return any(moved <= MAX_ROUNDING_SHARE * np.ptp(columns[axis]) for axis in XYZ)
 
 
 def _write_pcd(file: BinaryIO, columns: Columns) -> None:
     # PCL's point types are float32, and Open3D reads any other float as zero.
     if _float32_suffices(columns):
-        columns |= {axis: columns[axis].astype(np.float32) for axis in AXES}
+        columns |= {axis: columns[axis].astype(np.float32) for axis in XYZ}
     else:
         warnings.warn(
             "its points lie too far from the origin for float32, and Open3D and PCL before 1.15 cannot read a "
@@ -135,17 +139,17 @@ def _portable(name: str, column: np.ndarray) -> Columns:
 
 
 def _columns(cloud: Cloud, generated: np.ndarray | None) -> Columns:
-    columns = dict(zip(AXES, np.asarray(cloud.points, np.float64).T, strict=True))
+    columns = dict(zip(XYZ, np.asarray(cloud.points, np.float64).T, strict=True))
     if cloud.colours is not None:
         columns |= dict(zip(COLOURS, cloud.colours.astype(np.uint8, copy=False).T, strict=True))
     if cloud.labels is not None:
         columns["label"] = cloud.labels.astype(np.int32, copy=False)
     if marks := [np.asarray(mark, bool) for mark in (generated, cloud.generated) if mark is not None]:
         columns["generated"] = (marks[0] | marks[-1]).view(np.uint8)
-    reserved = {*columns, *PACKED_COLOURS, PADDING, "generated"}
+    reserved = {*columns, *PACKED_COLOURS, PADDING_FIELD, "generated"}
     for name, column in cloud.columns.items():
         # Headers are split at these, and brackets hold units.
-        plain = re.sub(r"""[\s,;|"#()\[\]]+""", "_", name) or PADDING
+        plain = re.sub(r"""[\s,;|"#()\[\]]+""", "_", name) or PADDING_FIELD
         for part, values in _portable(f"input_{plain}" if plain.lower() in reserved else plain, column).items():
             columns[unused_name(part, columns)] = values
     return columns

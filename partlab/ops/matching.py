@@ -39,10 +39,15 @@ def _shortlist(bidder: Array, goods: Array, prices: Array, listed: Array, costs:
 
     Prices only rise, so the list serves until all its goods have passed that price.
     """
-    best, second, index = stack_row(np.float32), stack_row(np.float32), stack_row(np.int32)
-    x, y, z, xs, ys, zs = bidder[0], bidder[1], bidder[2], goods[0], goods[1], goods[2]
+    best = stack_row(np.float32)
+    second = stack_row(np.float32)
+    index = stack_row(np.int32)
+    x, y, z = bidder[0], bidder[1], bidder[2]
+    xs, ys, zs = goods[0], goods[1], goods[2]
     for lane in range(LANES):
-        best[lane], second[lane], index[lane] = INFINITY, INFINITY, 0
+        best[lane] = INFINITY
+        second[lane] = INFINITY
+        index[lane] = 0
     for start in range(np.uint64(0), np.uint64(len(prices)), np.uint64(LANES)):
         for lane in range(np.uint64(LANES)):
             dx, dy, dz = xs[start + lane] - x, ys[start + lane] - y, zs[start + lane] - z
@@ -54,7 +59,8 @@ def _shortlist(bidder: Array, goods: Array, prices: Array, listed: Array, costs:
             best[lane] = value if value < held else held
     bound = INFINITY
     for lane in range(LANES):
-        listed[lane] = good = index[lane] + lane
+        good = index[lane] + lane
+        listed[lane] = good
         dx, dy, dz = xs[good] - x, ys[good] - y, zs[good] - z
         costs[lane] = np.sqrt(dx * dx + dy * dy + dz * dz)
         bound = min(bound, second[lane])
@@ -63,7 +69,9 @@ def _shortlist(bidder: Array, goods: Array, prices: Array, listed: Array, costs:
 
 @kernel
 def _two_cheapest(listed: Array, costs: Array, prices: Array) -> tuple[int, np.float32, np.float32]:
-    slot, best, second = 0, INFINITY, INFINITY
+    slot = 0
+    best = INFINITY
+    second = INFINITY
     for lane in range(LANES):
         value = costs[lane] + prices[listed[lane]]
         loser = best if value < best else value
@@ -79,13 +87,16 @@ def _auction(bidders: Array, cloud: Array, matched: Array) -> None:
     padded = -(-size // LANES) * LANES
     goods = np.zeros((3, padded), np.float32)
     prices = np.full(padded, INFINITY)
-    goods[:, :size], prices[:size] = cloud.T, 0
+    goods[:, :size] = cloud.T
+    prices[:size] = 0
     listed = np.zeros((size, LANES), np.uint32)
     costs = np.zeros((size, LANES), np.float32)
     bounds = np.full(size, -INFINITY)
     paid = np.zeros(size, np.float32)
     owners = np.full(size, -1)
-    waiting, count, bid = np.arange(size), size, np.float32(FIRST_BID)
+    waiting = np.arange(size)
+    count = size
+    bid = np.float32(FIRST_BID)
     while True:
         while count:
             count -= 1
@@ -94,11 +105,14 @@ def _auction(bidders: Array, cloud: Array, matched: Array) -> None:
             if best > bounds[i]:
                 bounds[i] = _shortlist(bidders[i], goods, prices, listed[i], costs[i])
                 slot, best, second = _two_cheapest(listed[i], costs[i], prices)
-            matched[i], paid[i] = good, _ = listed[i, slot], costs[i, slot]
+            good = listed[i, slot]
+            matched[i] = good
+            paid[i] = costs[i, slot]
             raised = prices[good] + (min(second, bounds[i]) - best + bid)
             prices[good] = max(raised, np.nextafter(prices[good], INFINITY))
             if owners[good] >= 0:
-                waiting[count], count = owners[good], count + 1
+                waiting[count] = owners[good]
+                count += 1
             owners[good] = i
         total = 0.0
         slack = 0.0
@@ -112,7 +126,9 @@ def _auction(bidders: Array, cloud: Array, matched: Array) -> None:
             slack = slack + (paid[i] + prices[matched[i]] - best)
         if slack <= TOLERANCE * (total - slack) or total == 0 or bid < LAST_BID:
             return
-        owners[:], waiting[:], count = -1, np.arange(size), size
+        owners[:] = -1
+        waiting[:] = np.arange(size)
+        count = size
 
 
 @parallel
@@ -258,7 +274,8 @@ def emd(a: Tensor, b: Tensor) -> Tensor:
             f"EMD takes two clouds of one size up to {MAX_EMD_POINTS:,} points, or of two sizes whose product is up to "
             f"{MAX_UNEQUAL_PAIRS:,}, not {sizes[0]:,} and {sizes[1]:,}; resample them"
         )
-    a, b = a.to(precise), b.to(precise)
+    a = a.to(precise)
+    b = b.to(precise)
     both = torch.cat([a, b], 1).detach().cpu()
     if not both.isfinite().all():
         raise PartlabError("EMD needs finite points; drop the rows that hold NaN or infinity")
