@@ -242,10 +242,10 @@ def test_warnings_outlast_completing_and_name_no_flag(page, monkeypatch):
 
     monkeypatch.setattr(Model, "prepare", doubt)
     choose(page, "Front", "z")
-    expect(page.get_by_text("This cloud is in doubt")).to_be_visible()
+    expect(page.get_by_text("this cloud is in doubt")).to_be_visible()
     complete(page, "sled base")
     warnings = " ".join(page.get_by_role("note").all_inner_texts())
-    assert "This cloud is in doubt" in warnings and "choose it under Remove" in warnings and "--" not in warnings
+    assert "this cloud is in doubt" in warnings and "choose it under Remove" in warnings and "--" not in warnings
 
 
 def test_a_title_names_only_what_was_added(page, monkeypatch):
@@ -281,6 +281,23 @@ def test_what_is_refused_stands_out_and_discards_nothing(page, tmp_path):
     expect(control(page, "Cloud")).to_have_value(f"{name} (2)")
     choose(page, "Cloud", name)
     expect(control(page, "Result")).to_have_value(title)
+
+
+def test_doubtful_columns_are_asked_for_on_the_page_and_losses_are_told(page, tmp_path, legless):
+    surveyed = legless + 5e6
+    table = np.column_stack([7 * np.arange(len(legless) + 1) + 100, [*surveyed, [np.nan] * 3]])
+    np.savetxt(tmp_path / "survey.txt", table, "%d %.17g %.17g %.17g")
+    upload(page, tmp_path / "survey.txt")
+    expect(page.locator("p[role=alert]")).to_contain_text("name its columns in order under Columns")
+    for names, message in (("id,x,y", "Columns id,x,y: "), ("id,x,y,z", "left out 1 of its rows")):
+        page.locator(PROMPT).first.fill(names)
+        page.keyboard.press("Enter")
+        expect(page.get_by_text(message)).to_be_visible()
+    complete(page, "sled base")
+    choose(page, "Format", ".pcd")
+    assert np.array_equal(partlab.read_points(download(page, tmp_path))[: len(legless)], surveyed)
+    expect(page.get_by_role("note").filter(has_text=".pcd: ")).to_contain_text("float64")
+    choose(page, "Format", ".ply")
 
 
 def test_a_dropped_connection_discards_nothing(page, server):

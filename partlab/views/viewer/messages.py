@@ -23,7 +23,7 @@ def note(text: str) -> str:
 
 
 def warning(text: str) -> str:
-    return _paragraph("note", f"{_BOX} #f08c00; background: #fff3bf; color: #5c3c00", text[:1].upper() + text[1:])
+    return _paragraph("note", f"{_BOX} #f08c00; background: #fff3bf; color: #5c3c00", text)
 
 
 def error(text: str) -> str:

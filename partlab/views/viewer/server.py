@@ -25,7 +25,7 @@ RESTORED = "Reconnected. Your clouds and results were kept."
 FORGOTTEN = "The viewer was restarted or has forgotten this tab, so its earlier uploads and results are gone."
 
 
-def _example(category: str, number: int) -> Cloud:
+def _example(category: str, number: int, columns: None) -> Cloud:
     # These numbers lie in the generator's test split.
     return Cloud(furniture.generate(category, 3 * number + 2).points.astype(np.float64))
 
@@ -33,9 +33,8 @@ def _example(category: str, number: int) -> Cloud:
 def _sources(model: Model, files: Mapping[str, Path], pose: Options) -> dict[str, Source]:
     sources: dict[str, Source] = {}
     for name, path in files.items():
-        sources[unused_name(os.fsencode(name).decode(errors="replace"), sources)] = Source(
-            partial(read_cloud, path), pose
-        )
+        shown_name = os.fsencode(name).decode(errors="replace")
+        sources[unused_name(shown_name, sources)] = Source(partial(read_cloud, path), pose)
     if model.category in furniture.DESIGNERS:
         for number in range(EXAMPLES):
             load = partial(_example, model.category, number)

@@ -13,7 +13,7 @@ from partlab.errors import PartlabError
 from partlab.files import WRITABLE
 from partlab.views.viewer import messages
 from partlab.views.viewer.scene import Exhibit, Scene
-from partlab.views.viewer.wording import UNCLEAR_UP
+from partlab.views.viewer.wording import UNCLEAR_UP, reading_losses
 from partlab.views.viewer.workspace import MAX_DRAWN_RESULTS, OpenCloud, Workspace
 
 AXES = ("auto", "x", "y", "z", "-x", "-y", "-z")
@@ -51,11 +51,13 @@ class Tab:
         gui.add_html(messages.key(model.part_names, model.completes))
         self.cloud = gui.add_dropdown("Cloud", [NONE])
         self.upload = gui.add_upload_button("Upload a cloud", color="gray")
+        with gui.add_form(None, visible=False) as self.columns_form:
+            self.columns = gui.add_text("Columns", "")
         self.up = gui.add_dropdown("Up", AXES)
         self.front = gui.add_dropdown("Front", AXES)
         self.removed = gui.add_dropdown("Remove", [NONE, *model.part_names])
         self.suggestion = gui.add_dropdown("Suggestions", [NONE, *dict.fromkeys(phrases)], visible=bool(book))
-        with gui.add_form(None, visible=bool(book)) as self.form:
+        with gui.add_form(None, visible=bool(book)) as self.prompt_form:
             self.prompt = gui.add_text("Prompt", "")
         self.complete = gui.add_button("Complete", visible=model.completes)
         self.others = gui.add_button("Show me others", visible=varied)
@@ -70,10 +72,11 @@ class Tab:
         workspace = self.workspace
         self._on(self.cloud.on_update, "Opening", self.cloud, workspace.open)
         self._on(self.upload.on_upload, "Opening", self.upload, lambda file: workspace.upload(file.name, file.content))
+        self._on(self.columns_form.on_submit, "Opening", self.columns, workspace.name_columns)
         self._on(self.up.on_update, "Turning", self.up, lambda axis: workspace.turn(up=axis))
         self._on(self.front.on_update, "Turning", self.front, lambda axis: workspace.turn(front=axis))
         self._on(self.removed.on_update, "Removing", self.removed, self._remove)
-        self._on(self.form.on_submit, "Completing", self.prompt, workspace.complete)
+        self._on(self.prompt_form.on_submit, "Completing", self.prompt, workspace.complete)
         self._on(self.complete.on_click, "Completing", self.prompt, workspace.complete)
         self._on(self.others.on_click, "Completing", self.prompt, partial(workspace.complete, others=OTHERS))
         self._on(self.result.on_update, "Drawing", self.result, workspace.pick)
@@ -81,7 +84,9 @@ class Tab:
         self._on(self.clear.on_click, "Clearing", self.clear, lambda _: workspace.clear())
         self.suggestion.on_update(self._suggest)
 
-    def _on(self, subscribe: Callable[..., object], doing: str, control: Any, action: Callable[[Any], None]) -> None:
+    def _on(
+        self, subscribe: Callable[..., object], doing: str, control: Any, action: Callable[[Any], str | None]
+    ) -> None:
         """Queue ``action`` with the value that ``control`` has at the event, which a later redraw cannot change."""
 
         async def handle(event: viser.GuiEvent) -> None:
@@ -99,9 +104,10 @@ class Tab:
     def _remove(self, option: str) -> None:
         self.workspace.remove(None if option == NONE else option)
 
-    def _send_file(self, suffix: str) -> None:
-        name, content = self.workspace.export(suffix)
-        self.client.send_file_download(name, content, save_immediately=True)
+    def _send_file(self, suffix: str) -> str:
+        download = self.workspace.export(suffix)
+        self.client.send_file_download(download.name, download.content, save_immediately=True)
+        return "".join(messages.warning(f"{download.name}: {caution}") for caution in download.cautions)
 
     def begin(self, warning: str | None) -> None:
         """Open the first cloud on offer."""
@@ -121,11 +127,11 @@ class Tab:
         self.busy.visible = True
         self.status.content = messages.note(f"{doing}…") + self._describe()
 
-    def _run(self, doing: str, action: Callable[[], None], news: str = "") -> None:
+    def _run(self, doing: str, action: Callable[[], str | None], news: str = "") -> None:
+        """``news``, and what ``action`` returns, are HTML that is shown until the next action."""
         self._show_busy(doing)
         try:
-            action()
-            self._show(news)
+            self._show(news + (action() or ""))
         except (PartlabError, OSError) as error:
             self._show(news + messages.error(str(error)))
         except Exception as error:
@@ -141,6 +147,7 @@ class Tab:
             self.drawn = opened
         with self.client.atomic():
             _offer(self.cloud, list(self.workspace.sources), opened.name if opened else None)
+            self.columns_form.visible = self.workspace.awaiting_columns is not None
             pose = opened.pose if opened else self.workspace.pose
             _offer(self.up, AXES, _axis_option(pose.up))
             _offer(self.front, AXES, _axis_option(pose.front))
@@ -177,6 +184,7 @@ class Tab:
         else:
             lines = [messages.note(f"{size}, {opened.placed.placement.up} up")]
             lines += map(messages.warning, opened.placed.cautions)
+        lines += map(messages.warning, reading_losses(opened.cloud))
         if opened.picked is not None:
             lines.append(messages.note(opened.picked.summary))
             lines += map(messages.warning, opened.picked.cautions)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from partlab.files import Cloud
+from partlab.files.columns import HOW_TO_NAME
 from partlab.inference.model import Completion, Model
 
 # A part with a smaller share of the new points has only been touched up.
@@ -14,6 +16,8 @@ UNCLEAR_UP = "Cannot tell whether y or z is up. It is drawn with y up; choose it
 _PAGE_REMEDIES = {
     r"replace it \(--replace [^)]*\)": "choose it under Remove",
     r"name one with a prompt, or replace one": "name one in Prompt, or choose one under Remove",
+    re.escape(HOW_TO_NAME): "name its columns in order under Columns, as in id,x,y,z, and press Enter",
+    r"--columns\b": "Columns",
     r"check the up axis": "choose another axis under Up",
     r"`partlab info` lists the words that it knows": "Suggestions has words that it knows",
 }
@@ -30,6 +34,11 @@ def for_page(message: str) -> str:
     for pattern, remedy in _PAGE_REMEDIES.items():
         message = re.sub(pattern, remedy, message)
     return message
+
+
+def reading_losses(cloud: Cloud) -> list[str]:
+    losses = [f"{cloud.dropped:,} of its rows, which have no finite coordinates"] if cloud.dropped else []
+    return [f"left out {loss}" for loss in (*losses, *cloud.unread)]
 
 
 def account(model: Model, answer: Completion, removed: str | None) -> Account:

@@ -1,14 +1,17 @@
 """One tab's clouds and results, apart from how they are shown."""
 
 import re
+import warnings
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from partlab.errors import PartlabError
+from partlab.errors import InputWarning, PartlabError
 from partlab.files import Cloud, read_cloud, write_cloud
+from partlab.files.columns import HOW_TO_NAME
 from partlab.inference.model import Completion, Model, Options, PlacedCloud
 from partlab.views.colours import coloured_cloud
 from partlab.views.viewer import wording
@@ -19,10 +22,18 @@ MAX_KEPT_POINTS = 50_000_000
 
 @dataclass(frozen=True)
 class Source:
-    """A cloud on offer, and the axes that it is first opened with."""
+    """A cloud on offer, and the axes that it is first opened with. ``load`` takes ``columns`` by keyword."""
 
-    load: Callable[[], Cloud]
+    load: Callable[..., Cloud]
     pose: Options
+    columns: str | None = None
+
+
+@dataclass(frozen=True)
+class Download:
+    name: str
+    content: bytes
+    cautions: list[str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +70,16 @@ def unused_name(name: str, taken: Container[str]) -> str:
     return name if name not in taken else next(other for other in numbered if other not in taken)
 
 
+def _read_upload(file_name: str, content: bytes, columns: str | None) -> Cloud:
+    with TemporaryDirectory() as folder:
+        path = Path(folder) / f"upload{Path(file_name).suffix}"
+        path.write_bytes(content)
+        try:
+            return read_cloud(path, columns=columns)
+        except PartlabError as error:
+            raise PartlabError(str(error).replace(str(path), file_name)) from error
+
+
 @dataclass
 class Workspace:
     """What a visitor can do. A request that is refused changes nothing.
@@ -66,6 +87,7 @@ class Workspace:
     Attributes:
         pose: The axes that an upload is first opened with.
         set_aside: The clouds with results, other than the current one.
+        awaiting_columns: The name and source of a file that was just refused until its columns are named.
     """
 
     model: Model
@@ -73,6 +95,7 @@ class Workspace:
     pose: Options
     current: OpenCloud | None = None
     set_aside: dict[str, OpenCloud] = field(default_factory=dict)
+    awaiting_columns: tuple[str, Source] | None = None
     result_count: int = 0
 
     def copy(self) -> "Workspace":
@@ -92,28 +115,32 @@ class Workspace:
             raise PartlabError(f"{name}: {placed}")
         return OpenCloud(name, cloud, pose, placed, up_is_unclear)
 
-    def _switch_to(self, opened: OpenCloud) -> None:
+    def _open_source(self, name: str, source: Source) -> None:
+        self.awaiting_columns = None
+        try:
+            opened = self.set_aside.get(name) or self._place(name, source.load(columns=source.columns), source.pose)
+        except PartlabError as error:
+            if source.columns is not None or HOW_TO_NAME in str(error):
+                self.awaiting_columns = name, source
+            raise
         if self.current is not None and self.current.results:
             self.set_aside[self.current.name] = self.current
-        self.set_aside.pop(opened.name, None)
+        self.set_aside.pop(name, None)
+        self.sources[name] = source
         self.current = opened
 
     def open(self, name: str) -> None:
         if self.current is None or self.current.name != name:
-            source = self.sources[name]
-            self._switch_to(self.set_aside.get(name) or self._place(name, source.load(), source.pose))
+            self._open_source(name, self.sources[name])
 
     def upload(self, file_name: str, content: bytes) -> None:
-        name = unused_name(Path(file_name).name, self.sources)
-        with TemporaryDirectory() as folder:
-            path = Path(folder) / f"upload{Path(file_name).suffix}"
-            path.write_bytes(content)
-            try:
-                cloud = read_cloud(path)
-            except PartlabError as error:
-                raise PartlabError(str(error).replace(str(path), name)) from error
-        self._switch_to(self._place(name, cloud, self.pose))
-        self.sources[name] = Source(lambda: cloud, self.pose)
+        name = Path(file_name).name
+        self._open_source(unused_name(name, self.sources), Source(partial(_read_upload, name, content), self.pose))
+
+    def name_columns(self, columns: str) -> None:
+        if self.awaiting_columns is not None:
+            name, source = self.awaiting_columns
+            self._open_source(name, replace(source, columns=columns))
 
     def turn(self, up: str | None = None, front: str | None = None) -> None:
         """Change an axis. Results are in the file's own frame, so they stay."""
@@ -175,14 +202,17 @@ class Workspace:
             cautions=[*account.cautions, *cautions],
         )
 
-    def export(self, suffix: str) -> tuple[str, bytes]:
-        """The picked result as a file's name and content."""
+    def export(self, suffix: str) -> Download:
+        """The picked result as a file."""
         opened = self._opened()
         if opened.picked is None:
             raise PartlabError("There is no result to download yet; press Complete.")
         answer = opened.picked.completion
         stem = re.sub(r"[^\w.-]+", "_", str(Path(opened.name).with_suffix("")))
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InputWarning)
             path = Path(folder) / f"result{suffix}"
-            write_cloud(path, coloured_cloud(answer, opened.cloud), answer.generated)
-            return f"{stem}_completed_{opened.picked.number}{suffix}", path.read_bytes()
+            write_cloud(path, coloured_cloud(answer, opened.cloud))
+            content = path.read_bytes()
+        cautions = [str(warning.message) for warning in caught if warning.category is InputWarning]
+        return Download(f"{stem}_completed_{opened.picked.number}{suffix}", content, cautions)
