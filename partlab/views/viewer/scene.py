@@ -104,7 +104,7 @@ class Scene:
         inside = (sample.labels >= 0) | (np.linalg.norm(points, axis=1) <= 1)
         colours = part_colours(sample.labels, sample.coloured)
         title = textwrap.fill(sample.title, MAX_TITLE_CHARACTERS, max_lines=MAX_TITLE_LINES, placeholder="…")
-        point_size = float(np.clip(1.6 / max(len(points), 1) ** 0.5, 0.01, 0.02))
+        point_size = float(np.clip(1 / max(len(points), 1) ** 0.5, 0.007, 0.02))
         scene = self.client.scene
         return (
             scene.add_point_cloud(
