@@ -7,11 +7,11 @@ from time import perf_counter
 import torch
 from figures import cube_surface, milliseconds
 from lightning import Callback
+from partlab.cli.runs import read_about
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import partlab
 from partlab.cli import main
-from partlab.cli.runs import read_about
 from partlab.inference.precision import fast_layers
 from partlab.nets import Observation
 from partlab.ops.replay import Replay

@@ -1,7 +1,7 @@
 # P2M2-Net: a prompt steers the missing part.
 upstream:
-  pretrain: pretrain_chair
-  segmenter: segment_chair
+  pretrain: pretrain
+  segmenter: segment
 model:
   class_path: partlab.stages.PromptedStage
   init_args:

@@ -1,6 +1,6 @@
 # PPCC: learns from CAD shapes to complete real scans.
 upstream:
-  segmenter: segment_chair
+  segmenter: segment
 model:
   class_path: partlab.stages.AdaptiveStage
   init_args:

@@ -63,6 +63,7 @@ NEEDS = {
     "p2m2": ("pretrain", "segmenter"),
     "ppcc": ("segmenter",),
     "partflow": ("segmenter",),
+    "pcn_pairs": (),
 }
 
 
@@ -109,12 +110,13 @@ def trained(shared):
 
     def run_of(experiment):
         method, _, category = experiment.rpartition("_")
-        if method not in ("segment", "pretrain"):
-            for stage in ("segment", "pretrain")[: 1 + (method == "p2m2")]:
-                run_of(f"{stage}_{category}")
+        roles = NEEDS.get(method, () if method.endswith("_pairs") else ("segmenter",))
+        runs = {role: run_of(f"{role.removesuffix('er')}_{category}") for role in roles}
+        # The scan stages would train a segmenter of their own, without the shapes that they hold out.
+        flags = [f"--upstream.segmenter={runs['segmenter']}"] if method.endswith(("ppcc", "_scans")) else []
         with FileLock(shared / f"{experiment}.lock"):
             run = root / experiment / "version_0"
-            return run if (run / "model.safetensors").exists() else fit(experiment, root)
+            return run if (run / "model.safetensors").exists() else fit(experiment, root, *flags)
 
     return run_of
 

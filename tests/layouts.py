@@ -169,3 +169,65 @@ def scanobjectnn_raw(root):
     for n, chair in enumerate(CHAIRS):
         table = np.c_[chair.points, np.zeros((600, 7)), [5] * 300 + [2] * 280 + [7] * 20]
         np.r_[600, table.ravel()].astype("<f4").tofile(root / f"chair/scene{n}_00001.bin")
+
+
+def _scans_of(shape, count):
+    """Each view lacks what lies beyond a random plane."""
+    rng = np.random.default_rng(len(shape.id) + int(shape.points[0, 0] * 1e6) % 1000)
+    depths = shape.points @ rng.normal(size=(3, count))
+    return [shape.points[depth < np.median(depth)] for depth in depths.T]
+
+
+def pairs(root):
+    """z up, in centimetres."""
+    for split, numbers in SPLITS.items():
+        for n in numbers:
+            write_cloud(root / f"{split}/{n}.ply", Cloud(z_up(_scans_of(CHAIRS[n], 1)[0]) * 50))
+            write_cloud(root / f"{split}_complete/{n}.npy", Cloud(z_up(CHAIRS[n].points) * 50))
+
+
+SYNSETS = {"chair": "03001627", "table": "04379243", "lamp": "03636649"}
+
+
+def pcn(root, counts=(("train", 2), ("val", 1), ("test", 1)), views=2):
+    """There is one more chair than there are tables or lamps in the test split."""
+    listing = [{"taxonomy_id": synset, "taxonomy_name": name} for name, synset in SYNSETS.items()]
+    for kind in listing:
+        category, synset = kind["taxonomy_name"], kind["taxonomy_id"]
+        for offset, (split, count) in enumerate(counts):
+            kind[split] = []
+            for number in range(offset, 3 * (count + ((category, split) == ("chair", "test"))), 3):
+                shape = generate(category, number, 16384)
+                shape.points = facing_x(shape.points) / 2
+                kind[split].append(name := f"{category}{number}")
+                write_cloud(root / f"{split}/complete/{synset}/{name}.pcd", Cloud(shape.points))
+                for view, scan in enumerate(_scans_of(shape, views if split == "train" else 1)):
+                    write_cloud(
+                        root / f"{split}/partial/{synset}/{name}/{view:02}.pcd", Cloud(scan[: 900 + 700 * view])
+                    )
+    write(root / "PCN.json", listing)
+
+
+def shapenet55(root):
+    (root / "shapenet_pc").mkdir(parents=True)
+    for split, shapes in (("train", range(12)), ("test", range(12, 15))):
+        names = []
+        for number in shapes:
+            category = ("chair", "table")[number % 2]
+            names.append(f"{SYNSETS[category]}-{number}.npy")
+            np.save(root / "shapenet_pc" / names[-1], generate(category, number, 8192).points * 3 + 1)
+        write(root / f"ShapeNet-55/{split}.txt", "\n".join(names))
+
+
+def mvp(root, older=False):
+    for split, shapes in (("train", range(15, 45)), ("test", range(12, 15))):
+        made = [generate(("chair", "bed")[number > shapes[-2]], number, 4096) for number in shapes]
+        scans = np.array([scan[:2048] for shape in made for scan in _scans_of(shape, 26)])
+        complete = np.array([shape.points[-2048:] for shape in made])
+        labels = np.repeat([3] * (len(made) - 1) + [8], 26)
+        if not older:
+            write_h5(root / f"MVP_{split.title()}_CP.h5", incomplete_pcds=scans, complete_pcds=complete, labels=labels)
+            continue
+        novel = {"novel_incomplete_pcds": scans[-26:], "novel_labels": labels[-26:]}
+        write_h5(root / f"mvp_{split}_input.h5", incomplete_pcds=scans[:-26], labels=labels[:-26], **novel)
+        write_h5(root / f"mvp_{split}_gt_2048pts.h5", complete_pcds=complete[:-1], novel_complete_pcds=complete[-1:])

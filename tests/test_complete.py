@@ -23,8 +23,11 @@ from partlab.cli import main
 from partlab.data import PartData
 from partlab.files import Cloud, write_cloud
 from partlab.inference.cleaning import object_rows
-from partlab.metrics import cloud_scores
+from partlab.inference.model import Options
+from partlab.metrics import ChamferL2
 from partlab.nets.segmenter import Segmentation
+from partlab.protocols import PartRemoval
+from partlab.shapes.furniture import generate
 
 pytestmark = pytest.mark.filterwarnings("ignore::partlab.InputWarning")
 POSE = ("--up", "y", "--front", "+z")
@@ -60,14 +63,14 @@ def test_the_result_changes_just_as_the_input_does(trained, legless, experiment,
 def test_a_test_case_in_a_file_gives_what_the_test_loop_gave(trained, tmp_path):
     run, case = (
         shutil.copytree(trained("p2m2_chair"), tmp_path / "run"),
-        PartData(builtin_shapes=24).cases("test")[3].batch,
+        PartRemoval.of(PartData(builtin_shapes=24), "test").cases.build(3),
     )
     assert main(reopen("test", run)) == 0
-    write_cloud(tmp_path / "case.ply", Cloud(case.partial.numpy()))
-    assert complete(run, tmp_path / "case.ply", "-o", tmp_path / "out.npy", "--prompt", case.wording.text, *POSE) == 0
+    write_cloud(tmp_path / "case.ply", Cloud(case.input))
+    assert complete(run, tmp_path / "case.ply", "-o", tmp_path / "out.npy", "--prompt", case.prompt, *POSE) == 0
     new = torch.tensor(np.load(tmp_path / "out.npy")[1024:, :3], dtype=torch.float32)
     scored = np.genfromtxt(run / "cases.csv", delimiter=",", names=True)["part_cd_l2"][3]
-    assert float(cloud_scores(new[None] / 2, case.missing[None] / 2)["cd_l2"]) == pytest.approx(scored, rel=1e-4)
+    assert float(ChamferL2()(new[None] / 2, torch.tensor(case.missing)[None] / 2)) == pytest.approx(scored, rel=1e-4)
 
 
 def test_prompts_and_samples_change_the_answer_and_a_seed_repeats_it(p2m2, legless):
@@ -257,7 +260,7 @@ def test_completing_imports_no_training_library(trained, tmp_path, legless):
 TAMPERING = {
     "foreign class": (
         lambda r: r["blueprint"]["modules"]["segmenter"].update(kind="os.system"),
-        "not a partlab model",
+        "not one of partlab's",
     ),
     "huge": (
         lambda r: r["blueprint"]["modules"]["segmenter"]["arguments"]["dims"].update(global_width=200_000),
@@ -291,3 +294,11 @@ def test_bf16_changes_an_answer_only_by_rounding(trained, legless, monkeypatch, 
         with warnings.catch_warnings(action="ignore"):
             answers.append(np.sort(model.complete(legless, prompt, "y", "+z")[0].points, 0))
     assert 0 < np.abs(answers[0] - answers[1]).mean() < 0.01
+
+
+def test_a_depth_frames_invalid_pixels_do_not_crowd_out_the_object(p2m2):
+    chair = generate("chair", 2, 6000).points + 5
+    frame = np.zeros((300_000, 3))
+    frame[::50] = chair
+    [placed] = p2m2.prepare([frame], Options(up="y", front="+z"))
+    assert len(placed.placement.points) > 0.9 * len(chair)

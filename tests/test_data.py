@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import layouts
 import numpy as np
 import pytest
@@ -6,8 +9,11 @@ from layouts import CHAIRS, SPLITS
 
 from partlab import PartlabError, ops
 from partlab.data import PartData, ScanData, SegmentationData, ShapeData, sensor
+from partlab.data.readers import hashed_split
 from partlab.data.sensor import TensorRandom
 from partlab.data.sources import Source
+from partlab.files import Cloud, write_cloud
+from partlab.protocols import PartRemoval
 
 SHAPE_LAYOUTS = ("partnet_h5", "partnet_v0", "shapenet_original", "shapenet_normal", "shapenet_h5", "folder")
 
@@ -47,7 +53,7 @@ def test_usspa_root_also_serves_as_a_source_of_shapes(tmp_path):
 
 
 def test_a_wrong_folder_says_what_was_looked_for(tmp_path):
-    with pytest.raises(PartlabError, match=r"(?s)no chair data here.*sem_seg_h5.*data_v0"):
+    with pytest.raises(PartlabError, match=r"(?s)no data here.*sem_seg_h5.*data_v0"):
         ShapeData(source=str(tmp_path)).shapes("train")
 
 
@@ -98,15 +104,15 @@ def test_own_prompts_take_precedence(tmp_path, content):
 def test_a_misspelt_part_in_own_prompts_is_named_by_line(tmp_path):
     (tmp_path / "prompts.csv").write_text("id,part,text\nchair-0,bak,low\nchair-3,back,tall\n")
     with pytest.raises(PartlabError, match="line 2"):
-        PartData(prompts=str(tmp_path / "prompts.csv"), builtin_shapes=24).protocol()
+        PartData(prompts=str(tmp_path / "prompts.csv"), builtin_shapes=24).settings()
 
 
 @pytest.mark.parametrize("benchmark", ["removed", "scanned"])
 def test_a_case_lacks_its_part_and_does_not_depend_on_the_other_cases(benchmark):
-    few, many = (PartData(benchmark, builtin_shapes=count).cases("test") for count in (24, 64))
-    case = few[5].batch
-    assert few.names[5] == many.names[5] and torch.equal(case.partial, many[5].batch.partial)
-    assert ops.nearest_distances(case.partial[None], case.missing[None]).min() > 0
+    few, many = (PartRemoval.of(PartData(benchmark, builtin_shapes=count), "test").cases for count in (24, 64))
+    case = few.build(5)
+    assert few.names[5] == many.names[5] and np.array_equal(case.input, many.build(5).input)
+    assert ops.nearest_distances(torch.tensor(case.input)[None], torch.tensor(case.missing)[None]).min() > 0
 
 
 def test_training_inputs_may_lack_several_parts_and_the_prompt_names_each():
@@ -136,3 +142,41 @@ def test_cluster_parts_lie_in_the_same_place_on_every_shape():
     shapes = SegmentationData(category="bin", builtin_shapes=24).labelled_shapes("test")
     for shape in (shapes[index] for index in range(len(shapes))):
         assert shape.points[shape.labels == 0, 1].mean() < 0 < shape.points[shape.labels == 3, 1].mean()
+
+
+def test_a_partnet_shape_without_parts_or_outside_the_official_splits_is_left_out(tmp_path):
+    layouts.partnet_v0(tmp_path)
+    layouts.write(
+        tmp_path / "data_v0/0/result.json", [{"id": 0, "name": "chair", "children": [{"id": 10, "name": "hammock"}]}]
+    )
+    unlisted = next(f"m{n}" for n in range(100, 200) if hashed_split(f"m{n}") == "test")
+    shutil.copytree(tmp_path / "data_v0/1", tmp_path / "data_v0/99")
+    layouts.write(tmp_path / "data_v0/99/meta.json", {"model_id": unlisted, "model_cat": "Chair"})
+    data = ShapeData(source=str(tmp_path))
+    assert [data.labelled_shapes(split).ids for split in ("train", "test")] == [list("1234567"), ["10", "11"]]
+
+
+def test_the_cache_refills_what_is_damaged_and_removes_only_its_own_outdated_entries(tmp_path, monkeypatch):
+    monkeypatch.setenv("PARTLAB_CACHE", str(cache := tmp_path / "cache"))
+    layouts.folder(data := tmp_path / "data")
+
+    def entries():
+        assert len(ShapeData(source=Source(str(data), "z", "-y")).shapes("train")[7].points) == 600
+        return sorted(path for path in cache.iterdir() if path.is_dir())
+
+    [entry] = entries()
+    for name, content in (("index.json", "{"), ("index.json", "[]"), ("points", "cut off")):
+        (entry / name).write_text(content)
+        assert entries() == [entry]
+    unused, mine = shutil.copytree(entry, cache / ("0" * 16)), shutil.copytree(entry, cache / "thesis")
+    for folder in (unused, mine, data / "Chair/train/0.ply"):
+        os.utime(folder, (0, 0))
+    assert len(found := entries()) == 2 and mine in found and entry not in found
+
+
+def test_a_file_name_that_is_not_utf8_is_a_shape_like_any_other(tmp_path):
+    for number, chair in enumerate(CHAIRS):
+        write_cloud(tmp_path / os.fsdecode(b"si\xe8ge%d.ply" % number), Cloud(chair.points, labels=chair.labels))
+    data = PartData(source=Source(str(tmp_path), "y", "+z"))
+    protocol = PartRemoval.of(data, "train")
+    assert protocol.cases.build(0).name.startswith("si\\xe8ge") and protocol.diversity_cases

@@ -7,41 +7,79 @@ from conftest import SMOKE, fit, reopen
 
 import partlab
 from partlab.cli import main
-from partlab.cli.arguments import SHIPPED, find_config, is_preset
+from partlab.cli.recipes import SHIPPED, find_config
 
-EXPERIMENTS = sorted(path.stem for path in SHIPPED.glob("*.yaml"))
+RECIPES = sorted(path.stem for path in SHIPPED.glob("*.yaml") if find_config(str(path)).is_recipe)
 ABLATIONS = sorted(path.stem for path in SHIPPED.glob("ablations/*.yaml"))
-DISTINCT = [name for name in EXPERIMENTS if name.endswith("_chair")] + ["ppcc_bin"]
+LABELLED = ("chair", "table", "lamp", "bed")
+UNLABELLED = ("bin", "tv", "cabinet", "bookshelf", "sofa", "tub")
+EXPERIMENTS = [f"{recipe}_{category}" for recipe in RECIPES for category in LABELLED]
+EXPERIMENTS += [f"{recipe}_{category}" for recipe in ("segment", "ppcc") for category in UNLABELLED]
+# Each network, each stage, and each kind of category once.
+DISTINCT = [f"{recipe}_chair" for recipe in RECIPES if not recipe.endswith(("_scans", "_pairs"))]
+DISTINCT += ["pcn_scans_chair", "knn_scans_chair", "pointr_pairs_chair", "ppcc_bin"]
 
 
 def everything(names, usual):
     return [name if name in usual else pytest.param(name, marks=pytest.mark.exhaustive) for name in names]
 
 
-def test_every_experiment_parses_with_every_preset(monkeypatch):
-    from partlab.cli.train import PartlabCLI
+def printed_config(capsys, experiment, *flags):
+    capsys.readouterr()
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", f"--config=experiments/{experiment}.yaml", *flags, "--print_config"])
+    return yaml.safe_load(capsys.readouterr().out)
 
-    parsers = []
-    monkeypatch.setattr(PartlabCLI, "parse_arguments", lambda _, parser, args: (parsers.append(parser), 1 / 0))
-    with pytest.raises(ZeroDivisionError):
-        PartlabCLI("fit", list(SMOKE))
-    presets = sorted(SHIPPED.glob("presets/*.yaml"))
-    assert all(map(is_preset, presets))
-    overlays = [(f"{name.split('_')[0]}_chair", [SHIPPED / f"ablations/{name}.yaml"]) for name in ABLATIONS]
-    for name, extra in [(name, []) for name in EXPERIMENTS] + overlays:
-        config = (
-            parsers[0]
-            .parse_args(["fit", *(f"--config={path}" for path in (SHIPPED / f"{name}.yaml", *extra, *presets))])
-            .fit
-        )
-        assert name.endswith(config.data.init_args.category)
-        assert {upstream for upstream in config.upstream.values() if upstream} <= set(EXPERIMENTS)
+
+@pytest.mark.parametrize("recipe", everything(RECIPES, ["pointr_scans", "topnet_pairs", "pretrain"]))
+def test_a_recipe_takes_any_category_and_every_preset(capsys, recipe):
+    presets = [find_config(str(path)) for path in sorted(SHIPPED.glob("presets/*.yaml"))]
+    assert all(preset.is_preset for preset in presets)
+    config = printed_config(capsys, f"{recipe}_table", *(f"--config={preset.path}" for preset in presets))
+    assert (config["name"], config["data"]["init_args"]["category"]) == (f"{recipe}_table", "table")
+    assert set(config["upstream"].values()) <= set(RECIPES)
+
+
+def test_a_category_may_be_ones_own_and_have_its_own_schedule(capsys, refused):
+    own, table = (printed_config(capsys, f"ppcc_{category}", "--size=smoke") for category in ("office_chair", "table"))
+    assert own["data"]["init_args"]["category"] == "office_chair"
+    assert (own["trainer"]["max_epochs"], table["trainer"]["max_epochs"]) == (500, 200)
+    assert "no such file" in refused("fit", "--config=experiments/presets/small_chair.yaml")
+
+
+@pytest.mark.parametrize("recipe", ["p2m2", "ppcc"])
+def test_the_two_real_chair_files_say_what_their_recipes_do(capsys, tmp_path, recipe):
+    shutil.copy(SHIPPED / f"{recipe}.yaml", tmp_path)
+    real = printed_config(capsys, f"{recipe}_chair", "--size=smoke")
+    with pytest.raises(SystemExit):
+        main(["fit", f"--config={tmp_path / recipe}_chair.yaml", "--size=smoke", "--print_config"])
+    assert yaml.safe_load(capsys.readouterr().out) == real
+
+
+def test_print_config_shows_the_effective_rates_and_dimensions(capsys):
+    model = printed_config(capsys, "pretrain_chair", "--size=small", "--model.network.dims={width: 64}")["model"]
+    arguments = model["init_args"]
+    assert (arguments["lr"], arguments["text_lr"], arguments["optimizer"]) == (1e-3, 3e-4, "muon")
+    assert arguments["network"]["init_args"]["dims"].items() >= {"width": 64, "proxies": 48}.items()
+
+
+def test_help_leads_with_the_experiments_own_options(capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main(["fit", "--config=experiments/ppcc_table.yaml", *SMOKE, "--help"])
+    lead, _, rest = " ".join(capsys.readouterr().out.split()).partition("--trainer.")
+    assert all(option in lead for option in ("--model.scan_weight", "--model.network.refine", "--data.scans"))
+    assert (
+        "default: table" in lead
+        and "default: 0.003" in lead
+        and "--upstream.segmenter" in lead
+        and "max_epochs" in rest
+    )
 
 
 def test_every_study_names_files_that_exist():
     studies = [yaml.safe_load(path.read_text()) for path in SHIPPED.glob("tables/*.yaml")]
     files = {file for study in studies for row in study.values() for file in row}
-    assert len(studies) == 2 and all(find_config(file.replace("<c>", c)) for file in files for c in ("chair", "lamp"))
+    assert len(studies) == 3 and all(find_config(file.replace("<c>", c)) for file in files for c in ("chair", "lamp"))
 
 
 @pytest.mark.parametrize("experiment", everything(EXPERIMENTS, DISTINCT))

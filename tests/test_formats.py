@@ -24,11 +24,28 @@ def test_a_stored_model_gives_its_stored_answer(path):
     assert np.abs(np.sort(done.points[done.generated], 0) - np.sort(stored["new"], 0)).mean() < 1e-3
 
 
-@pytest.mark.parametrize("stored", sorted(FOLDER.glob("run_*")), ids=lambda path: path.name)
+# Scores whose rule has changed since format 1: see the changelog.
+REDEFINED = ("floor/", "mirrored/cd", "mirrored/f", "mirrored/emd", "mirrored/cut", "obedience_held_out")
+
+
+@pytest.mark.parametrize("stored", sorted(FOLDER.glob("*run_*")), ids=lambda path: path.name)
 def test_a_stored_run_reports_scores_as_it_did_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
     assert main(["report", str(run), "-o", str(tmp_path / "report")]) == 0
     assert main(reopen("test", run, checkpoint="last")) == 0
-    assert results(run)["metrics"] == pytest.approx(results(stored)["metrics"], rel=0.02)
+    expected = {name: value for name, value in results(stored)["metrics"].items() if not name.startswith(REDEFINED)}
+    found = {name: results(run)["metrics"][name] for name in expected}
+    assert found == pytest.approx(expected, rel=0.02, abs=1e-4)
     assert main(reopen("fit", run, "--trainer.max_epochs=3", checkpoint="last")) == 0
     assert torch.load(run / "checkpoints/last.ckpt")["global_step"] == 9
+    assert partlab.load(run).about["experiment"] == results(stored)["experiment"]
+
+
+@pytest.mark.parametrize("stored", sorted(FOLDER.glob("export_*")), ids=lambda path: path.name)
+def test_a_stored_export_still_scores_files(stored, tmp_path):
+    assert main(["score", str(stored / "inputs"), str(stored / "truths"), "-o", str(tmp_path / "run")]) == 0
+    assert main(["report", str(tmp_path / "run"), "-o", str(tmp_path / "report")]) == 0
+    scored = results(tmp_path / "run")["metrics"]
+    assert scored["cd_l2"] == pytest.approx(scored["input/cd_l2"]) and scored["cd_l2"] == pytest.approx(
+        0.06763, rel=0.02
+    )

@@ -5,7 +5,9 @@ import pytest
 import torch
 
 from partlab import metrics
-from partlab.metrics.obedience import obedience
+from partlab.protocols import CaseResult, Cases, Evaluation, Protocol
+from partlab.protocols.obedience import obedience_scores
+from partlab.protocols.part_cases import PartCase
 from partlab.shapes.attributes import ATTRIBUTES, Thresholds, measure
 from partlab.shapes.categories import CATEGORIES
 
@@ -57,11 +59,22 @@ def test_diversity_metrics_match_the_golden_values():
     )
 
 
-def test_a_repeated_case_counts_once():
-    scores = metrics.CaseScores()
-    scores.update(torch.tensor([0, 2, 4]), {"value": torch.tensor([0.0, 2, 4])})
-    scores.update(torch.tensor([1, 3, 0]), {"value": torch.tensor([1.0, 3, 0])})
-    assert scores.compute()["value"].tolist() == [0, 1, 2, 3, 4]
+def test_a_repeated_case_counts_once_and_a_score_that_does_not_apply_not_at_all():
+    class Numbers(Protocol):
+        def score(self, method, cases, brief):
+            return [CaseResult({"value": case} | ({"odd": case} if case % 2 else {})) for case in cases]
+
+    cases = Cases(list("abcde"), float)
+    evaluation = Evaluation(Numbers(cases, {"protocol": {"benchmark": "numbers"}}))
+    for numbers in ([0, 2, 4], [1, 3, 0]):
+        evaluation.update(None, [cases[number] for number in numbers])
+    assert evaluation.compute().means == {"value": 2, "odd": 2}
+
+
+def test_iou_counts_a_part_that_is_rightly_absent_and_no_unlabelled_point():
+    predicted, true = torch.tensor([[0, 0, 1, 2]]), torch.tensor([[0, 1, 1, -1]])
+    assert float(metrics.MeanIoU(3)(predicted, true)) == pytest.approx((1 / 2 + 1 / 2 + 1) / 3)
+    assert float(metrics.PointAccuracy()(predicted, true)) == pytest.approx(2 / 3)
 
 
 @pytest.mark.parametrize(("heights", "expected"), [((0.5, 2), 1), ((2, 0.5), 0), ((2, 2), 0)])
@@ -71,10 +84,10 @@ def test_a_pair_is_obeyed_only_when_both_words_are(heights, expected):
     varies = torch.zeros(4, len(ATTRIBUTES), dtype=torch.bool)
     varies[0, 0] = True
 
-    def complete(rows, prompts):
-        return torch.cat([panel * torch.tensor([1, heights[prompt == "tall back"], 1]) for prompt in prompts])
+    def complete(requests):
+        return torch.cat([panel * torch.tensor([1, heights[r.prompt == "tall back"], 1]) for r in requests])
 
-    thresholds = Thresholds(median, median, median, varies)
-    scores, _ = obedience(complete, CATEGORIES["chair"], thresholds, torch.tensor([0, 2]), extent, [0, 1])
-    assert list(scores) == ["back_height"]
-    assert scores["back_height"][0] == expected and scores["back_height"][1].isnan()
+    cloud = panel[0].numpy()
+    case = PartCase("case", cloud, cloud, missing=cloud, parts=[0], rest_extent=extent[0])
+    scores, _ = obedience_scores(complete, case, CATEGORIES["chair"], Thresholds(median, median, median, varies))
+    assert scores == {"back_height": expected}

@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import reduce
+from operator import getitem
 
 import pytest
 import torch
@@ -12,14 +14,14 @@ from conftest import NEEDS, SMOKE, command, fit_arguments, reopen, results, weig
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from partlab.cli import main
-from partlab.cli.arguments import SHIPPED
+from partlab.cli.recipes import SHIPPED
 
 TWO = ("--trainer.accelerator=cpu", "--trainer.devices=2")
 
 
 def trial(stage):
     """The command that an agent would run for a sweep file, and the values that it drew."""
-    sweep = yaml.safe_load((SHIPPED / f"sweeps/{stage}.yaml").read_text())
+    sweep = yaml.safe_load((SHIPPED / f"sweeps/{stage.removeprefix('pcn_')}.yaml").read_text())
     values = {
         name: spec["values"][-1] if "values" in spec else spec["min"] * 3 for name, spec in sweep["parameters"].items()
     }
@@ -29,7 +31,7 @@ def trial(stage):
 
 
 def test_every_stage_has_a_sweep():
-    assert {path.stem for path in SHIPPED.glob("sweeps/*.yaml")} == set(NEEDS)
+    assert {path.stem for path in SHIPPED.glob("sweeps/*.yaml")} == {name.removeprefix("pcn_") for name in NEEDS}
 
 
 @pytest.mark.parametrize("stage", NEEDS)
@@ -39,11 +41,11 @@ def test_a_swept_trial_trains_on_two_processes(tmp_path, upstream, stage):
     flags = [*SMOKE, *TWO, probe, f"--trainer.default_root_dir={tmp_path}", *upstream(*NEEDS[stage])]
     done = command(*arguments, *flags, env={**os.environ, "WANDB_RUN_ID": "trial1"})
     assert done.returncode == 0, done.stderr
-    [run] = tmp_path.glob(f"{stage}_chair/version_*")
+    [run] = tmp_path.glob(f"{stage}_*/version_*")
     assert [path.name for path in tmp_path.rglob("*.wandb")] == ["run-trial1.wandb"]
     assert metric in (run / "metrics.csv").read_text().partition("\n")[0].strip().split(",")
     saved = yaml.safe_load((run / "config.yaml").read_text())
-    assert {name: saved[name.split(".")[0]]["init_args"][name.split(".")[-1]] for name in values} == values
+    assert {name: reduce(getitem, name.split("."), saved) for name in values} == values
     one, other = (torch.load(tmp_path / f"rank_{rank}.pt") for rank in range(2))
     torch.testing.assert_close(one["last"], other["last"], rtol=0, atol=0)
     learning = [name for name in one["last"] if name.startswith("discriminators")] or list(one["last"])

@@ -9,8 +9,8 @@ import partlab
 from partlab import ops
 from partlab.cli import main
 from partlab.files import Cloud, write_cloud
-from partlab.nets.lexicon import ASKED
-from partlab.nets.patches import CELLS, cell_points, points_in
+from partlab.nets.partflow.lexicon import ASKED
+from partlab.nets.partflow.patches import CELLS, cell_points, points_in
 
 pytestmark = pytest.mark.filterwarnings("ignore::partlab.InputWarning")
 POSE = {"up": "y", "front": "+z"}

@@ -5,11 +5,13 @@ from conftest import NEEDS, fit
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from partlab import nets
-from partlab.data import FlowData, PartData, ScanData, SegmentationData
+from partlab.data import FlowData, PairData, PartData, ScanData, SegmentationData
+from partlab.losses.adversarial import adversarial_losses
+from partlab.losses.chamfer import scan_distance
+from partlab.losses.contrastive import info_nce
 from partlab.nets.ppcc import PartDiscriminators
 from partlab.nets.segmenter import confident_labels
-from partlab.stages.adaptive import adversarial_losses, scan_distance
-from partlab.stages.contrastive import fitting_pairs, info_nce
+from partlab.shapes.prompts import fitting_pairs
 
 
 @pytest.mark.parametrize(
@@ -18,8 +20,9 @@ from partlab.stages.contrastive import fitting_pairs, info_nce
         ("pretrain_chair", PartData, "info_nce", 0.1),
         ("p2m2_chair", PartData, "dense", 0.3),
         ("segment_chair", SegmentationData, "labels", 0.2),
-        ("partflow_chair", FlowData, "rebuilt", 0.5),
+        ("partflow_chair", FlowData, "reconstruction", 0.5),
         ("ppcc_chair", ScanData, "whole", 0.4),
+        ("pcn_pairs_chair", PairData, "whole", 0.4),
     ],
 )
 def test_each_stage_overfits_one_batch(tmp_path, monkeypatch, upstream, experiment, data, term, share):
@@ -27,7 +30,7 @@ def test_each_stage_overfits_one_batch(tmp_path, monkeypatch, upstream, experime
     flags += ["--model.segmented_share=0"] * (data is ScanData)
     draw, build = data.draw, data.build
     monkeypatch.setattr(data, "draw", lambda self, _: draw(self, np.random.default_rng(1)))
-    monkeypatch.setattr(data, "build", lambda self, drawn, rng: build(self, drawn, type(rng)(0)))
+    monkeypatch.setattr(data, "build", lambda self, drawn, rng, count: build(self, drawn, type(rng)(0), count))
     run = fit(experiment, tmp_path, "--data.steps_per_epoch=120", "--trainer.max_epochs=1", *flags)
     table = np.genfromtxt(run / "metrics.csv", delimiter=",", names=True)
     losses = table[f"train{term}"][np.isfinite(table[f"train{term}"])]
@@ -119,9 +122,9 @@ def test_paper_sized_baselines_have_about_the_published_number_of_parameters(net
 def test_retrieval_gives_back_what_it_remembered_nearest_first():
     network, seen = nets.Retrieval("smoke"), nets.Observation(torch.rand(16, 128, 3) * torch.rand(16, 1, 3))
     with torch.no_grad():
-        network.remember(0, seen, truth := torch.rand(16, 1024, 3))
+        network.memorise([(seen, truth := torch.rand(16, 1024, 3))])
     for answer in (0, 1):
-        seen.answers = torch.full((16,), answer)
+        seen.samples = torch.full((16,), answer)
         assert ((network(seen).points == truth).all((1, 2)) == (answer == 0)).all()
 
 

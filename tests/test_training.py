@@ -145,7 +145,7 @@ def test_a_strangers_checkpoint_runs_no_code_and_imports_nothing(trained, tmp_pa
 
 def test_mistakes_on_the_command_line_name_the_remedy(refused):
     assert "--config experiments/" in refused("fit")
-    assert "no such file" in refused("fit", "--config", "experiments/p2m2_sofa.yaml")
+    assert "no such file" in refused("fit", "--config", "experiments/p3m3_sofa.yaml")
     assert "--ckpt_path" in refused("test", "--config", "experiments/p2m2_chair.yaml", *SMOKE)
     assert "--data.batch_size must be" in refused("fit", "--config=experiments/p2m2_chair.yaml", "--data.batch_size=0")
     assert "unknown verb" in refused("train")

@@ -2,65 +2,89 @@
 
 import json
 from collections.abc import Sequence
-from inspect import signature
-from pathlib import Path
+from typing import Any
 
 import yaml
 
-from partlab.data import ShapeData
+from partlab.cli.recipes import ConfigFile, find_config
 from partlab.errors import PartlabError
 
-_PACKAGE = Path(__file__).parents[1]
-# In a wheel the experiments lie inside the package; in a checkout, beside it.
-SHIPPED = next(path for path in (_PACKAGE / "experiments", _PACKAGE.parent / "experiments") if path.is_dir())
-_LISTS = ("--data.source", "--data.scans")
+_LISTS = ("--data.source", "--data.scans", "--networks")
 _ALIASES = {"-c": "--config"} | {name.replace("data.", "data.init_args."): name for name in _LISTS}
 
 
-def find_config(name: str) -> Path:
-    """A path under ``experiments/`` that the working directory lacks means the shipped file."""
-    path = Path(name).expanduser()
-    if not path.exists() and path.parts[:1] == ("experiments",):
-        path = SHIPPED.joinpath(*path.parts[1:])
-    if not path.is_file():
-        raise PartlabError(f"--config {name}: no such file, here or among the shipped experiments in {SHIPPED}")
-    return path
+def _parsed(option: str, value: str, example: str) -> Any:
+    try:
+        return yaml.safe_load(value)
+    except yaml.YAMLError as error:
+        raise PartlabError(f"{option} {value}: write {example}") from error
 
 
 def _entries(option: str, value: str) -> list[object]:
     if not value.startswith(("[", "{")):
-        return [value]
-    try:
-        parsed = yaml.safe_load(value)
-    except yaml.YAMLError as error:
-        raise PartlabError(f"{option} {value}: write a folder, '{{path: DIR, up: z}}', or a list of these") from error
+        return [] if value == "null" else [value]
+    parsed = _parsed(option, value, "a folder, '{path: DIR, up: z}', or a list of these")
     return parsed if isinstance(parsed, list) else [parsed]
 
 
-def split_arguments(args: Sequence[str]) -> tuple[list[Path], list[str]]:
-    """The config files in order, and the flags, which then override every file. Repeated sources add up."""
-    configs = []
-    flags = []
-    remaining = iter(args)
-    lists: dict[str, list[object]] = {}
-    for argument in remaining:
-        name, equals, value = argument.partition("=")
-        name = _ALIASES.get(name, name)
-        if name not in ("--config", *_LISTS):
-            flags.append(argument)
-            continue
-        if not (value := value if equals else next(remaining, "")):
-            raise PartlabError(f"{name} needs a value")
-        if name == "--config":
-            configs.append(find_config(value))
-        else:
-            lists.setdefault(name, []).extend([] if value == "null" else _entries(name, value))
-    return configs, [*flags, *(f"{name}={json.dumps(entries)}" for name, entries in lists.items())]
+def _roles(origin: object, mapping: Any) -> dict[str, str | None]:
+    if not isinstance(mapping or {}, dict):
+        raise PartlabError(f"{origin}: upstream must map roles to experiments or runs, as in {{segmenter: segment}}")
+    return dict(mapping or {})
 
 
-def is_preset(path: Path) -> bool:
-    """Presets suit every experiment, so upstream stages get them too."""
-    content = yaml.safe_load(path.read_bytes()) or {}
-    data = content.get("data", {})
-    common = data.get("init_args", data).keys() <= signature(ShapeData).parameters.keys()
-    return content.keys() <= {"size", "trainer", "data"} and "class_path" not in data and common
+class CommandLine:
+    """Config files in order, and the flags, which override every file wherever they stand.
+
+    Repeated sources add up, and ``upstream`` mappings merge role by role.
+
+    Attributes:
+        flagged_roles: The upstream roles that a flag names.
+    """
+
+    def __init__(self, args: Sequence[str]) -> None:
+        self.files: list[ConfigFile] = []
+        self.flags: list[str] = []
+        self.flagged_roles: dict[str, str | None] = {}
+        lists: dict[str, list[object]] = {}
+        remaining = iter(args)
+        for argument in remaining:
+            name, equals, value = argument.partition("=")
+            name = _ALIASES.get(name, name)
+            if name not in ("--config", *_LISTS) and name.partition(".")[0] != "--upstream":
+                self.flags.append(argument)
+            elif not (value := value if equals else next(remaining, "")):
+                raise PartlabError(f"{name} needs a value")
+            elif name == "--config":
+                self.files.append(find_config(value))
+            elif name in _LISTS:
+                lists.setdefault(name, []).extend(_entries(name, value))
+            elif name == "--upstream":
+                self.flagged_roles |= _roles(name, _parsed(name, value, "'{ROLE: RUN}'"))
+            else:
+                self.flagged_roles[name.partition(".")[2]] = None if value == "null" else value
+        self.flags += [f"{name}={json.dumps(entries)}" for name, entries in lists.items()]
+
+    def take_flag(self, *names: str) -> str | None:
+        """Remove a flag that takes no separate value, and return it as it was written."""
+        found = [flag for flag in self.flags if flag.partition("=")[0] in names]
+        self.flags = [flag for flag in self.flags if flag not in found]
+        return found[-1] if found else None
+
+    def sets(self, option: str) -> bool:
+        """Whether a file or a flag gives a top-level option."""
+        in_flags = any(flag.partition("=")[0] == f"--{option}" for flag in self.flags)
+        return in_flags or any(option in file.content for file in self.files)
+
+    def arguments(self) -> list[str]:
+        """For the parser."""
+        arguments = []
+        upstream: dict[str, str | None] = {}
+        for file in self.files:
+            arguments.append(f"--config={file.path}")
+            upstream |= _roles(file.path, file.content.get("upstream"))
+            if file.category:
+                arguments.append(f"--config={json.dumps({'data': {'init_args': {'category': file.category}}})}")
+                if overlay := (file.content.get("categories") or {}).get(file.category):
+                    arguments.append(f"--config={json.dumps(overlay)}")
+        return [*arguments, f"--upstream={json.dumps(upstream | self.flagged_roles)}", *self.flags]

@@ -2,12 +2,13 @@
 
 import sys
 import warnings
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from partlab.cli.messages import say
+from partlab.cli.own_code import import_networks
 from partlab.errors import InputWarning, PartlabError
 
 if TYPE_CHECKING:
@@ -25,7 +26,16 @@ Prepared = list[tuple["Job", "Cloud", "PlacedCloud"]]
 def model_parser(verb: str, description: str) -> ArgumentParser:
     parser = ArgumentParser(f"partlab {verb}", description=description)
     parser.add_argument("model", metavar="MODEL", help="a run folder or its model.safetensors")
+    parser.add_argument(
+        "--networks", metavar="MODULE.CLASS", action="append", default=[], help="a class of your own that it holds"
+    )
     return parser
+
+
+def load_model(args: Namespace) -> "Model":
+    from partlab.inference import load
+
+    return load(args.model, args.device, import_networks(args.networks))
 
 
 def add_pose_arguments(parser: ArgumentParser) -> None:

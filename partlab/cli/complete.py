@@ -29,7 +29,7 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.cli.leftovers import Leftovers
     from partlab.files.ownership import name_some
     from partlab.files.writing import require_open3d, write_cloud, write_mesh
-    from partlab.inference.model import Options, load
+    from partlab.inference.model import Options
     from partlab.views.colours import coloured_cloud
 
     def clouds(target: Path) -> list[Path]:
@@ -82,7 +82,7 @@ def run(verb: str, arguments: list[str]) -> int:
         args.dataset_frame,
         args.hedge,
     )
-    model = load(args.model, args.device)
+    model = batch.load_model(args)
     model.check(options)
     if args.mesh:
         require_open3d()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 
 def write_report(runs: Sequence[str | Path], folder: Path) -> None:
+    from partlab.runs.results import Results
     from partlab.views import report_page, table_formats
-    from partlab.views.results import Results
     from partlab.views.tables import build_tables
 
     tables = build_tables([Results.read(run) for run in runs])

@@ -19,7 +19,7 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.files import write_cloud
     from partlab.files.labels_record import LABELS_RECORD, Labelling, write_record
     from partlab.files.ownership import recording
-    from partlab.inference.model import Options, load
+    from partlab.inference.model import Options
 
     written = []
 
@@ -38,7 +38,7 @@ def run(verb: str, arguments: list[str]) -> int:
     def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
         return (partial(write, job, cloud, placed_cloud) for job, cloud, placed_cloud in prepared)
 
-    model = load(args.model, args.device)
+    model = batch.load_model(args)
     folder = output_folder(args.output)
     records = [folder / LABELS_RECORD] if folder else []
     jobs = plan_jobs(args, lambda target: [target] + [target.with_suffix(".png")] * args.preview, records)

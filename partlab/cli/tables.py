@@ -1,8 +1,8 @@
 """``partlab tables``: train and test all that a paper's tables need, then report."""
 
 import argparse
-import json
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -45,42 +45,58 @@ def _rows(study: Path, methods: list[str] | None, category: str) -> list[_Row]:
     return [row for name, row in rows.items() if methods is None or name in methods]
 
 
-def _is_tested(folder: Path, expected: dict[str, object]) -> bool:
-    path = folder / "results.json"
-    return path.exists() and expected.items() <= json.loads(path.read_bytes()).items()
+def _is_tested(folder: Path, expected: Mapping[str, object]) -> bool:
+    """Whether the run holds results of its best weights as they are now, on these cases."""
+    from partlab.runs.results import Results
+
+    try:
+        return expected.items() <= Results.read(folder).record.items()
+    except PartlabError:
+        return False
+
+
+def _tested_run(fit: list[str]) -> Path:
+    from partlab.cli.train import PartlabCLI, quietly
+    from partlab.runs.folders import call
+
+    class Planner(PartlabCLI):
+        def instantiate_classes(self) -> None:
+            self.folder = self.experiment.finished_run(fit)
+
+        def _run_subcommand(self, subcommand: str) -> None:
+            """The run is made, if at all, by a process of its own."""
+
+    with quietly():
+        plan = Planner("fit", fit)
+        stage = plan.experiment.stage
+        record = stage.protocol(plan.experiment.data, "test").record
+    expected = {key: record[key] for key in ("fingerprint", "protocol")}
+    expected |= {"checkpoint": "best.ckpt", "sampler": stage.network.sampler_settings}
+    if not _is_tested(plan.folder, expected):
+        print(f"Testing {plan.folder}", file=sys.stderr)
+        networks = [f"--networks={name}" for name in plan.experiment.specified["networks"]]
+        call(
+            "test", [*fit, *networks, f"--ckpt_path={plan.folder / 'checkpoints/best.ckpt'}", "--trainer.logger=false"]
+        )
+        if not _is_tested(plan.folder, expected):
+            raise PartlabError(f"testing {plan.folder} failed; its error is above")
+    return plan.folder
 
 
 def run(verb: str, arguments: list[str]) -> int:
     args, flags = _parser().parse_known_args(arguments)
 
-    from partlab.cli import runs
-    from partlab.cli.arguments import find_config
+    from partlab.cli.recipes import find_config
     from partlab.cli.report import write_report
-    from partlab.cli.train import Planner, quietly
 
-    study = find_config(args.study)
-    folders = []
+    study = find_config(args.study).path
+    rows = [row for category in args.categories for row in _rows(study, args.methods, category)]
+    for file in (file for row in rows for file in row.files):
+        find_config(file)
     fits = [
-        [
-            *(f"--config={find_config(file)}" for file in row.files),
-            *flags,
-            f"--name={row.name}",
-            f"--seed_everything={seed}",
-        ]
-        for category in args.categories
-        for row in _rows(study, args.methods, category)
+        [*(f"--config={file}" for file in row.files), *flags, f"--name={row.name}", f"--seed_everything={seed}"]
+        for row in rows
         for seed in args.seeds
     ]
-    for fit in fits:
-        with quietly():
-            plan = Planner("fit", fit)
-        folders.append(folder := runs.ensure_run(plan.experiment, plan.key, fit))
-        described = plan.datamodule.describe("test")
-        expected = {key: described[key] for key in ("fingerprint", "protocol")} | {"checkpoint": "best.ckpt"}
-        if not _is_tested(folder, expected):
-            print(f"Testing {folder}", file=sys.stderr)
-            runs.call("test", [*fit, f"--ckpt_path={folder / 'checkpoints/best.ckpt'}", "--trainer.logger=false"])
-            if not _is_tested(folder, expected):
-                raise PartlabError(f"testing {folder} failed; its error is above")
-    write_report(folders, args.output.expanduser())
+    write_report([_tested_run(fit) for fit in fits], args.output.expanduser())
     return 0

@@ -3,8 +3,8 @@
 import gc
 import json
 import logging
+import os
 import shlex
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,25 +12,34 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
-from lightning.pytorch.utilities.exceptions import SIGTERMException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from partlab.cli import machine, runs
-from partlab.cli.arguments import find_config, is_preset, split_arguments
+from partlab.cli import machine
+from partlab.cli.arguments import CommandLine
+from partlab.cli.describe import experiment_help
+from partlab.cli.experiment import Experiment
+from partlab.cli.messages import LogLines
+from partlab.cli.own_code import allow_local_modules
 from partlab.data import ShapeData
-from partlab.data.cache import digest
 from partlab.data.sources import BUILTIN
 from partlab.errors import PartlabError
 from partlab.inference import model_file
-from partlab.nets.base import Size
-from partlab.stages import Stage, records
+from partlab.nets import Size
+from partlab.runs import folders
+from partlab.runs.identity import StoredRun
+from partlab.stages import Stage
 from partlab.stages.capture import StepKind
 from partlab.stages.checkpoints import SafeCheckpoints, checkpoint_callbacks
+from partlab.stages.interruptions import leave_signals_alone
+from partlab.stages.loggers import finish_wandb, run_loggers
 from partlab.stages.progress import progress_bar
+from partlab.stages.records import RunRecord
+from partlab.stages.reopening import reopen
 
 log = logging.getLogger("partlab")
+
 TRAINER_DEFAULTS = {
     "default_root_dir": "runs",
     "devices": 1,
@@ -38,11 +47,6 @@ TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "log_every_n_steps": 25,
 }
-# An upstream stage trains on the same data, in the same place.
-SHARED_DATA = ("category", "source", "parts", "frame", "builtin_shapes", "skip_damaged", "prompts")
-SHARED_TRAINER = ("default_root_dir", "accelerator", "devices", "num_nodes", "strategy", "precision", "logger")
-# These change where and how fast a run goes, not what it is.
-INCIDENTAL = (*SHARED_TRAINER, "enable_progress_bar", "log_every_n_steps", "enable_model_summary", "profiler")
 EXPECTED_WARNINGS = (
     ".*does not have many workers",
     ".*LeafSpec",
@@ -54,7 +58,9 @@ EXPECTED_WARNINGS = (
     ".*Trying to infer the `batch_size`",
     ".*`IterableDataset` has `__len__`",
     r".*Using `DistributedSampler` with the dataloaders",
+    ".*keys that are .* in the checkpoint",
 )
+STOPPED = 130
 
 
 class PartlabCLI(LightningCLI):
@@ -63,9 +69,12 @@ class PartlabCLI(LightningCLI):
 
     def __init__(self, verb: str, args: list[str], named: str = "") -> None:
         """``named`` is what the user typed, where that only borrows the options of ``verb``."""
+        allow_local_modules()
         self.verb = verb
-        self.files, flags = split_arguments(args)
-        if not self.files and not any(flag.startswith(("-h", "--help", "--model", "--data")) for flag in flags):
+        self.command = CommandLine(args)
+        self.stopped = False
+        explicit = ("-h", "--help", "--model", "--data")
+        if not self.command.files and not any(flag.startswith(explicit) for flag in self.command.flags):
             example = "experiments/p2m2_chair.yaml" if verb == "fit" or named else "RUN/config.yaml"
             raise PartlabError(f"give an experiment, as in: partlab {named or verb} --config {example}")
         super().__init__(
@@ -79,7 +88,6 @@ class PartlabCLI(LightningCLI):
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
             parser_kwargs={"prog": "partlab"},
-            args=[verb, *(f"--config={path}" for path in self.files), *flags],
         )
 
     def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
@@ -87,139 +95,109 @@ class PartlabCLI(LightningCLI):
         return {self.verb: LightningCLI.subcommands()[self.verb] | {"weights_only"}}
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
-        parser.add_argument("--name", type=str | None, help="The run's folder; by default the first file's name.")
-        parser.add_argument("--size", type=Size, default="paper", help="The size of every network.")
-        parser.add_argument(
-            "--step", type=StepKind, default="plain", help="Replay each step as a CUDA graph, compiled first or not."
+        add = parser.add_argument
+        add("--name", type=str | None, help="The run's folder; by default the first file's name.")
+        add("--size", type=Size, default="paper", help="The size of every network.")
+        add("--step", type=StepKind, default="plain", help="Replay each step as a CUDA graph, compiled first or not.")
+        add("--init_from", type=str | None, help="A finished run or model file, whose weights a new run starts from.")
+        add(
+            "--upstream",
+            type=dict[str, str | None],
+            default={},
+            help="By role, the experiments or finished runs that this one builds on, as in --upstream.segmenter RUN.",
         )
-        for role, gives in (("pretrain", "the pre-trained encoders"), ("segmenter", "the segmenter")):
-            parser.add_argument(
-                f"--upstream.{role}", type=str | None, help=f"The experiment or run that gives {gives}."
-            )
-        parser.link_arguments("size", "model.init_args.size")
+        add(
+            "--networks",
+            type=list[str],
+            default=[],
+            help="Classes of your own, as MODULE.CLASS, that an upstream run or the --init_from model holds.",
+        )
+        add("--categories", type=dict[str, Any], default={}, help="In a recipe: overlays for single categories.")
+        for option in ("size", "upstream", "init_from"):
+            parser.link_arguments(option, f"model.init_args.{option}")
         parser.link_arguments("size", "model.init_args.network.init_args.size")
         parser.link_arguments("data.part_count", "model.init_args.network.init_args.part_count", apply_on="instantiate")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        self.config = parser.parse_args(args)
+        wants_help = self.command.files and self.command.take_flag("-h", "--help")
+        wants_config = self.command.take_flag("--print_config")
+        self.experiment = experiment = Experiment(parser, self.verb, self.command)
+        self.config = experiment.config
+        if wants_help or wants_config:
+            experiment.instantiate()
+        if wants_help:
+            print(f"{experiment_help(experiment)}\nThe options of every experiment:\n")
+            parser.parse_args([self.verb, "--help"])
+        if wants_config:
+            effective = experiment.plain() | {"ckpt_path": experiment.settings.ckpt_path}
+            parser.parse_args([self.verb, f"--config={json.dumps(effective, default=str)}", wants_config])
 
     def _parse_ckpt_path(self) -> None:
         """Lightning would let the checkpoint overrule the flags, and import whatever classes it names."""
 
-    def _plain(self, config: Any) -> dict[str, Any]:
-        plain = yaml.safe_load(self._parser(self.verb).dump(config, skip_none=False))
-        # Whether 10 parses as 10 or as 10.0 depends on what was imported first, and must not change a run's key.
-        if (clip := plain["trainer"]["gradient_clip_val"]) and clip == int(clip):
-            plain["trainer"]["gradient_clip_val"] = int(clip)
-        return plain
-
-    def _key(self, config: Any, data: ShapeData) -> str:
-        """Equal for runs with the same settings and data."""
-        settings = self._plain(config)
-        trainer = _defining(settings["trainer"])
-        arguments = {
-            name: value
-            for name, value in settings["data"]["init_args"].items()
-            if name not in ("source", "scans", "prompts")
-        }
-        weights = [source.weight for source in (*data.sources, *getattr(data, "scan_sources", ()))]
-        trained = (
-            settings["model"],
-            settings["size"],
-            settings["seed_everything"],
-            str(settings["trainer"]["devices"]),
-        )
-        upstream = {role: run for role, run in settings["upstream"].items() if run}
-        return digest(trained, upstream, trainer, arguments, weights, data.protocol(), data.fingerprint("train", "val"))
-
-    def _upstream_run(self, name: str) -> Path:
-        if not name.endswith(".yaml") and (Path(name).exists() or Path(name).name != name):
-            return model_file.locate(name).resolve()
-        file = find_config(name if name.endswith(".yaml") else f"experiments/{name}.yaml")
-        settings = self._plain(self.settings)
-        arguments = [f"--config={path}" for path in (file, *filter(is_preset, self.files[1:]))]
-        arguments += [f"--{option}={settings[option]}" for option in ("size", "step", "seed_everything")]
-        own = settings["data"]["init_args"]
-        theirs = self.parser.parse_args(["fit", *arguments]).fit.data.init_args
-        shared = {f"data.{option}": own[option] for option in SHARED_DATA if option in own and option in theirs}
-        shared |= {f"trainer.{option}": settings["trainer"][option] for option in SHARED_TRAINER}
-        arguments += [f"--{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in shared.items() if v is not None]
-        config = self.parser.parse_args(["fit", *arguments])
-        data = self.parser.instantiate_classes(config).fit.data
-        experiment = Path(config.fit.trainer.default_root_dir) / (config.fit.name or file.stem)
-        return runs.ensure_run(experiment, self._key(config.fit, data), arguments).resolve()
-
-    def before_instantiate_classes(self) -> None:
-        self.settings = settings = self.config[self.verb]
-        settings.name = settings.name or (self.files[0].stem if self.files else "experiment")
-        if self.verb != "fit" and not settings.ckpt_path:
+    def instantiate_classes(self) -> None:
+        if self.verb != "fit" and not self.experiment.settings.ckpt_path:
             raise PartlabError(f"`partlab {self.verb}` needs weights: add --ckpt_path RUN/checkpoints/best.ckpt")
-
-    def find_upstream(self) -> dict[str, Path]:
-        """The upstream runs, trained first if need be. The settings name those runs from here on."""
-        settings = self.settings
-        self.datamodule.training_size()
-        upstream = {role: self._upstream_run(name) for role, name in settings.upstream.items() if name}
-        for role, path in upstream.items():
-            settings.upstream[role] = str(path.parent if path.name == model_file.FILE_NAME else path)
-        return upstream
-
-    @property
-    def experiment(self) -> Path:
-        return Path(self.settings.trainer.default_root_dir) / self.settings.name
-
-    def _start_run(self) -> Path:
-        upstream = self.find_upstream()
-        self._set_seed()
-        self.model.assemble(self.datamodule, upstream)
-        return self._new_folder()
+        self.config_init = self.experiment.instantiate()
+        self.model = self.experiment.stage
+        self.datamodule = self.experiment.data
+        self.trainer = self.instantiate_trainer()
 
     def _new_folder(self) -> Path:
         """Only the first process writes, so only it needs the true folder."""
-        return runs.new_run(self.experiment) if runs.is_first_process() else self.experiment / "version_0"
+        folder = self.experiment.folder
+        return folders.new_run(folder) if folders.is_first_process() else folder / "version_0"
 
-    def _reopen_run(self) -> Path:
-        path = Path(self.settings.ckpt_path)
-        checkpoint = SafeCheckpoints().load_checkpoint(path)
-        self.model.check_checkpoint(path, checkpoint, self.datamodule, resuming=self.verb == "fit")
-        self.model.on_load_checkpoint(checkpoint)
-        if path.resolve().parent.name == "checkpoints":
-            return path.resolve().parents[1]
-        return self._new_folder()
+    def _start_run(self) -> RunRecord:
+        experiment = self.experiment
+        experiment.find_upstream()
+        run = StoredRun(experiment.specified, experiment.identify())
+        self._set_seed()
+        self.model.assemble(self.datamodule)
+        return RunRecord(self._new_folder(), run)
+
+    def _reopen_run(self) -> RunRecord:
+        experiment = self.experiment
+        settings = experiment.settings
+        assert experiment.checkpoint is not None
+        resuming = self.verb == "fit"
+        reopen(self.model, self.datamodule, Path(settings.ckpt_path), experiment.checkpoint, resuming)
+        experiment.checkpoint = None
+        if resuming:
+            run = experiment.resumed()
+        else:
+            as_given = {"size": settings.size, "seed": self.datamodule.seed}
+            run = StoredRun(experiment.specified, as_given | experiment.stored.identity | {"experiment": settings.name})
+        return RunRecord(experiment.run_folder or self._new_folder(), run, experiment.stored)
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
-        settings = self.settings
-        stage = self.model
-        data = self.datamodule
-        if not isinstance(data, stage.DATA):
-            raise PartlabError(f"{type(stage).__name__} needs data of class {stage.DATA.__name__}")
-        data.seed = int(settings.seed_everything)
-        stage.step_kind = settings.step
-        self.folder = self._reopen_run() if settings.ckpt_path else self._start_run()
-        identity = {"experiment": settings.name, "size": settings.size, "seed": data.seed}
-        if self.verb == "fit":
-            identity["key"] = self._key(settings, data)
-            self._announce()
-        else:
-            identity |= _training_identity(self.folder)
+        settings = self.experiment.settings
+        record = self._reopen_run() if settings.ckpt_path else self._start_run()
+        self.folder = record.folder
         own = self._get(self.config_init, "trainer")
-        record = records.RunRecord(self.folder, self._plain(settings), identity)
-        callbacks = [record, *(checkpoint_callbacks(self.folder, stage) if self.verb == "fit" else [])]
+        callbacks: list[Any] = [record]
+        if self.verb == "fit":
+            self._announce()
+            callbacks += checkpoint_callbacks(self.folder, self.model)
         if own["enable_progress_bar"] is not False:
             callbacks.append(progress_bar(settings.name))
         chosen = [] if own["logger"] in (None, True, False) else _as_list(own["logger"])
-        return super().instantiate_trainer(
-            logger=records.loggers(self.folder, self.verb, use_wandb=own["logger"] in (None, True)) + chosen,
+        trainer = super().instantiate_trainer(
+            # Under SLURM, Lightning would load any hpc_ckpt that it finds in this folder.
+            default_root_dir=self.folder,
+            logger=run_loggers(self.folder, self.verb, use_wandb=own["logger"] in (None, True)) + chosen,
             callbacks=callbacks + _as_list(own["callbacks"]),
             plugins=[SafeCheckpoints(), *_as_list(own["plugins"])],
             precision=own["precision"] or machine.fastest_precision(own["accelerator"], settings.size),
         )
+        leave_signals_alone(trainer)
+        return trainer
 
     def _announce(self) -> None:
         described = self.datamodule.describe("train", "val")
         sources = ["the built-in generated furniture" if path == BUILTIN else path for path in described["source"]]
         log.info(
-            "%s: %d training shapes from %s", self.folder, len(self.datamodule.shapes("train")), ", ".join(sources)
+            "%s: %d training shapes from %s", self.folder, len(self.datamodule.training_shapes), ", ".join(sources)
         )
         if "scans" in described:
             log.info("Scans: %s", ", ".join(described["scans"]))
@@ -227,45 +205,18 @@ class PartlabCLI(LightningCLI):
     def _run_subcommand(self, subcommand: str) -> None:
         try:
             super()._run_subcommand(subcommand)
+        except MisconfigurationException as error:
+            raise PartlabError(str(error)) from error
         except SIGTERMException:
-            if self.verb == "fit":
-                files = (
-                    f"--config={self.folder / 'config.yaml'}",
-                    f"--ckpt_path={self.folder / 'checkpoints/last.ckpt'}",
-                )
-                log.info("Stopped at step %d. To go on: partlab fit %s", self.trainer.global_step, shlex.join(files))
-            # Lightning's own exit would report success.
+            self.stopped = True
+            files = (f"--config={self.folder / 'config.yaml'}", f"--ckpt_path={self.folder / 'checkpoints/last.ckpt'}")
+            log.info("Stopped at step %d. To go on: partlab fit %s", self.trainer.global_step, shlex.join(files))
+        except SystemExit:
+            # Lightning turns a KeyboardInterrupt into an exit.
             raise KeyboardInterrupt from None
 
     def after_fit(self) -> None:
         log.info("The model is %s", self.folder / model_file.FILE_NAME)
-
-
-class Planner(PartlabCLI):
-    """Works out which run a ``fit`` would make, and gets its upstream runs, without making it."""
-
-    def instantiate_classes(self) -> None:
-        self.datamodule = self.parser.instantiate_classes(self.config).fit.data
-
-    def _run_subcommand(self, subcommand: str) -> None:
-        self.find_upstream()
-        self.key = self._key(self.settings, self.datamodule)
-
-
-def _defining(trainer: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in trainer.items() if name not in INCIDENTAL}
-
-
-def _training_identity(folder: Path) -> dict[str, str]:
-    """What a run trained on, and a ``recipe`` that is equal for runs that differ in their seed alone."""
-    if not (path := folder / "config.yaml").exists():
-        return {}
-    saved = yaml.safe_load(path.read_bytes())
-    identity = {}
-    if about := runs.read_about(folder / model_file.FILE_NAME):
-        identity["trained_on"] = about["data"]["fingerprint"]
-    trainer = _defining(saved["trainer"])
-    return identity | {"recipe": digest(saved["model"], saved["data"], saved["size"], trainer, identity)}
 
 
 def _as_list(value: Any) -> list[Any]:
@@ -275,14 +226,14 @@ def _as_list(value: Any) -> list[Any]:
 @contextmanager
 def quietly() -> Iterator[None]:
     """partlab's own log lines, and errors, without the libraries' noise."""
-    if runs.is_first_process() and not log.handlers:
-        log.addHandler(logging.StreamHandler(sys.stderr))
+    if not log.handlers:
+        log.addHandler(LogLines() if folders.is_first_process() else logging.NullHandler())
         log.setLevel(logging.INFO)
         log.propagate = False
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
     logging.getLogger("lightning.fabric.utilities.seed").setLevel(logging.WARNING)
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="jsonargparse")
+        warnings.filterwarnings("ignore", module="jsonargparse|partlab.cli")
         for message in EXPECTED_WARNINGS:
             warnings.filterwarnings("ignore", message)
         try:
@@ -297,15 +248,17 @@ def quietly() -> Iterator[None]:
 
 def run(verb: str, args: list[str]) -> int:
     machine.keep_freed_memory()
-    with quietly():
-        try:
-            PartlabCLI(verb, args)
-        finally:
-            if (wandb := sys.modules.get("wandb")) and wandb.run:
-                wandb.finish()
+    status = 1
+    try:
+        with quietly():
+            status = STOPPED if PartlabCLI(verb, args).stopped else 0
+    finally:
+        finish_wandb(status)
     if torch.distributed.is_initialized():
         # Without this, gloo sometimes aborts the process as it exits.
         gc.collect()
         torch.distributed.barrier()
         torch.distributed.destroy_process_group()
-    return 0
+    # Lightning kills the first process when one that it started fails.
+    started_by_lightning = os.environ.get("LOCAL_RANK", "0") != "0" and not folders.launched_by_cluster()
+    return 0 if started_by_lightning else status

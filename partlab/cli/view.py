@@ -31,7 +31,7 @@ def run(verb: str, arguments: list[str]) -> int:
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     args = parser.parse_intermixed_args(arguments)
 
-    from partlab.inference.model import Options, load
+    from partlab.inference.model import Options
     from partlab.shapes.frames import axis_vector, orientation
     from partlab.views.viewer import serve
 
@@ -41,7 +41,7 @@ def run(verb: str, arguments: list[str]) -> int:
     if "auto" not in (args.up.lower(), args.front.lower()):
         orientation(args.up, args.front)
     files = _named_files(args.input) if args.input else {}
-    model = load(args.model, args.device)
+    model = batch.load_model(args)
     pose = Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame)
     # What no cloud could satisfy is refused here, where the remedy's flags can be given.
     model.prepare([], pose)

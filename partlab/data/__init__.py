@@ -2,8 +2,9 @@
 
 from partlab.data.base import ShapeData
 from partlab.data.flow import FlowData
+from partlab.data.pairs import PairData
 from partlab.data.parts import PartData
 from partlab.data.scans import ScanData
 from partlab.data.segments import SegmentationData
 
-__all__ = ["FlowData", "PartData", "ScanData", "SegmentationData", "ShapeData"]
+__all__ = ["FlowData", "PairData", "PartData", "ScanData", "SegmentationData", "ShapeData"]

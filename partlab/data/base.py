@@ -1,23 +1,26 @@
-"""What all DataModules share: sources, step-indexed training batches and repeatable evaluation cases."""
+"""What all DataModules share: sources, step-indexed training batches, and loaders of a benchmark's cases."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import Any
-from zlib import crc32
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
-from torch.utils.data import DataLoader, Dataset, default_collate
+from torch import Tensor
+from torch.utils.data import DataLoader
 
-from partlab.data.cache import digest
 from partlab.data.clusters import Clusters
+from partlab.data.readers import Role
 from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import ShapeSet
 from partlab.data.sources import BUILTIN, Source, SourceReader
+from partlab.digests import digest
 from partlab.errors import PartlabError
 from partlab.inference.pipeline import FrameName
-from partlab.shapes.categories import find_category
+from partlab.shapes.categories import Category, find_category
+from partlab.shapes.signatures import join_signatures
 
 Sources = str | Source | list[str | Source]
 
@@ -25,11 +28,6 @@ Sources = str | Source | list[str | Source]
 def as_sources(sources: Sources) -> list[Source]:
     listed = sources if isinstance(sources, list) else [sources]
     return [Source(entry) if isinstance(entry, str) else entry for entry in listed]
-
-
-def case_random(*names: object) -> TensorRandom:
-    """Randomness that depends on a case's shape id and protocol alone."""
-    return TensorRandom(crc32(" ".join(map(str, names)).encode()))
 
 
 class StepLoader:
@@ -46,26 +44,8 @@ class StepLoader:
         return (self.draw() for _ in range(self.steps))
 
 
-class Cases(Dataset[Any]):
-    """Evaluation cases, each built from its key when asked for."""
-
-    def __init__(self, names: list[str], build: Callable[[int], Any]) -> None:
-        self.names = names
-        self.build = build
-
-    def __len__(self) -> int:
-        return len(self.names)
-
-    def __getitem__(self, index: int) -> Any:
-        return self.build(index)
-
-
-class Uncollated(list[Any]):
-    """A batch of cases that hold arrays of different sizes, and stay as they are."""
-
-
-def _collate(cases: list[Any]) -> Any:
-    return Uncollated(cases) if any(isinstance(field, np.ndarray) for field in cases[0]) else default_collate(cases)
+class CaseBatch(list[Any]):
+    """Evaluation cases. They hold arrays of any size, and stay on the CPU."""
 
 
 class ShapeData(LightningDataModule):
@@ -73,7 +53,7 @@ class ShapeData(LightningDataModule):
 
     Args:
         category: chair, table, lamp, bed, bin, tv, cabinet, bookshelf, sofa, tub, or a name of your own.
-        source: A folder, ``builtin``, ``{path, up, front, weight}``, or a list of these.
+        source: A folder, ``builtin``, ``{path, up, front, weight, reader}``, or a list of these.
         parts: For your own category: the names of its labels in order, or a number of clusters.
         frame: ``input`` normalises a cloud by its own points. ``dataset`` is the papers' protocol, which uses
             the complete shape.
@@ -82,7 +62,10 @@ class ShapeData(LightningDataModule):
         val_cases: The most cases that a validation during ``fit`` scores.
         builtin_shapes: How many training shapes the generator makes.
         skip_damaged: Leave out, and name, shapes that cannot be read.
+        allow_overlap: Score shapes that were also trained on, in place of refusing them. The results say how many.
     """
+
+    ROLE: ClassVar[Role] = "shapes"
 
     def __init__(
         self,
@@ -95,13 +78,14 @@ class ShapeData(LightningDataModule):
         val_cases: int = 256,
         builtin_shapes: int = 4000,
         skip_damaged: bool = False,
+        allow_overlap: bool = False,
     ) -> None:
         super().__init__()
         counts = {"batch_size": batch_size, "steps_per_epoch": steps_per_epoch, "val_cases": val_cases}
         for name, count in {**counts, "builtin_shapes": builtin_shapes}.items():
             if count is not None and count < 1:
                 raise PartlabError(f"--data.{name} must be at least 1, not {count}")
-        self.category = find_category(category, parts)
+        self.category = self.find_category(category, parts)
         self.frame = frame
         self.part_count = len(self.category.parts)
         self.batch_size = batch_size
@@ -109,19 +93,21 @@ class ShapeData(LightningDataModule):
         self.val_cases = val_cases
         self.builtin_shapes = builtin_shapes
         self.skip_damaged = skip_damaged
+        self.allow_overlap = allow_overlap
         self.sources = as_sources(source)
-        self.seed = 0
+        self.seed = int(os.environ.get("PL_GLOBAL_SEED", 0))
         self.step = 0
         self._sets: dict[str, ShapeSet] = {}
 
-    def open_sources(self, sources: Sequence[Source], scans: bool = False) -> list[SourceReader]:
-        return [
-            SourceReader(source, self.category, self.builtin_shapes, self.skip_damaged, scans) for source in sources
-        ]
+    def find_category(self, name: str, parts: list[str] | int | None) -> Category:
+        return find_category(name, parts)
+
+    def open_sources(self, sources: Sequence[Source], role: Role) -> list[SourceReader]:
+        return [SourceReader(source, self.category, self.builtin_shapes, self.skip_damaged, role) for source in sources]
 
     @cached_property
     def readers(self) -> list[SourceReader]:
-        return self.open_sources(self.sources)
+        return self.open_sources(self.sources, self.ROLE)
 
     def shapes(self, split: str) -> ShapeSet:
         if split not in self._sets:
@@ -130,9 +116,7 @@ class ShapeData(LightningDataModule):
             )
             if not len(shapes):
                 folders = ", ".join(source.path for source in self.sources)
-                raise PartlabError(
-                    f"{folders}: no {self.category.name} falls in the {split} split; put some in {split}/"
-                )
+                raise PartlabError(f"{folders}: no shape falls in the {split} split; put some in {split}/")
             if self.category.clustered:
                 shapes.labeller = (
                     Clusters(shapes, self.part_count) if split == "train" else self.shapes("train").labeller
@@ -149,8 +133,8 @@ class ShapeData(LightningDataModule):
                 )
         return shapes
 
-    def protocol(self) -> dict[str, Any]:
-        """Everything besides the data that decides what a score means."""
+    def settings(self) -> dict[str, Any]:
+        """What decides, besides the shapes, which inputs are made of them."""
         return {"frame": self.frame}
 
     def fingerprint(self, *splits: str) -> str:
@@ -165,7 +149,7 @@ class ShapeData(LightningDataModule):
             "category": self.category.name,
             "source": [source.path for source in self.sources],
             "labels": labels,
-            "protocol": self.protocol(),
+            "protocol": self.settings(),
             "fingerprint": self.fingerprint(*splits),
         }
 
@@ -173,15 +157,27 @@ class ShapeData(LightningDataModule):
         """The shapes of one step, on the CPU."""
         raise NotImplementedError
 
-    def build(self, drawn: Any, rng: TensorRandom) -> Any:
-        """Sample, occlude and augment drawn shapes on the training device."""
+    def build(self, drawn: Any, rng: TensorRandom, input_points: int) -> Any:
+        """Sample, occlude and augment drawn shapes on the training device, for a network that reads so many points."""
         raise NotImplementedError
 
-    def cases(self, split: str) -> Cases:
-        raise NotImplementedError
+    @cached_property
+    def training_shapes(self) -> ShapeSet:
+        return self.labelled_shapes("train")
 
     def training_size(self) -> int:
-        return len(self.labelled_shapes("train"))
+        return len(self.training_shapes)
+
+    def training_signatures(self) -> Tensor:
+        """By these a test recognises the shapes that were trained on."""
+        return join_signatures(self.training_shapes.signatures())
+
+    def training_sources(self) -> list[Source]:
+        return self.sources
+
+    def upstream_arguments(self) -> dict[str, Any]:
+        """Arguments for the data of upstream stages, where it takes them, besides those that all stages share."""
+        return {}
 
     def train_dataloader(self) -> StepLoader:
         rank, ranks = (self.trainer.global_rank, self.trainer.world_size) if self.trainer else (0, 1)
@@ -200,20 +196,19 @@ class ShapeData(LightningDataModule):
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.step = state_dict["step"]
 
-    def _loader(self, cases: Any) -> DataLoader[Any]:
-        return DataLoader(cases, self.batch_size, collate_fn=_collate)
-
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
-        return (
-            batch if isinstance(batch, Uncollated) else super().transfer_batch_to_device(batch, device, dataloader_idx)
-        )
+        if isinstance(batch, CaseBatch):
+            return batch
+        return super().transfer_batch_to_device(batch, device, dataloader_idx)
+
+    def _case_loader(self, split: str) -> DataLoader[Any]:
+        """The stage knows which benchmark it is scored on."""
+        assert self.trainer is not None
+        stage: Any = self.trainer.lightning_module
+        return DataLoader(stage.evaluation_cases(split), self.batch_size, collate_fn=CaseBatch)
 
     def val_dataloader(self) -> DataLoader[Any]:
-        cases = self.cases("val")
-        if self.trainer is None or self.trainer.state.fn != "fit":
-            return self._loader(cases)
-        count = min(len(cases), self.val_cases)
-        return self._loader([cases[index * len(cases) // count] for index in range(count)])
+        return self._case_loader("val")
 
     def test_dataloader(self) -> DataLoader[Any]:
-        return self._loader(self.cases("test"))
+        return self._case_loader("test")

@@ -1,7 +1,5 @@
-"""What can be said of each part of each shape: by measurement, by structure, and in the user's own words."""
+"""Measuring each part of each shape, which decides the words that describe it."""
 
-import csv
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +7,10 @@ import torch
 from torch import Tensor
 
 from partlab import ops
-from partlab.data.cache import cached, digest
+from partlab.data.cache import cached
 from partlab.data.shape_set import ShapeSet
 from partlab.data.sources import MAX_CACHED_POINTS, code_version
-from partlab.errors import PartlabError
+from partlab.digests import digest
 from partlab.shapes.attributes import ATTRIBUTES, MEASURED_POINTS, measure
 from partlab.shapes.categories import Category
 from partlab.shapes.frames import bounds
@@ -20,7 +18,6 @@ from partlab.shapes.sampling import pick
 
 # A part is removed only if both it and the rest hold this share of the points.
 MIN_REMOVED_SHARE = 0.01
-Texts = dict[tuple[str, int], list[str]]
 
 
 def rest_extent(points: Tensor, rest: Tensor) -> Tensor:
@@ -50,36 +47,5 @@ def measure_parts(shapes: ShapeSet, category: Category) -> Tensor:
             values[batch] = measure_batch(batch).numpy()
         np.save(folder / "values.npy", values)
 
-    clusters = getattr(shapes.labeller, "centres", None)
-    key = digest("measurements", code_version(), shapes.fingerprint, category, clusters)
-    return torch.from_numpy(np.load(cached(key, fill) / "values.npy"))
-
-
-def read_texts(path: Path, category: Category) -> Texts:
-    """A CSV of shape id, part and text. Rows before the first that names a part are titles and headers."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except (OSError, UnicodeError) as error:
-        raise PartlabError(f"--data.prompts {path}: cannot be read ({error}); give a CSV saved as UTF-8") from error
-    names = {name for part in category.parts for name in (part.name.lower(), *part.nouns)}
-
-    def is_record(row: list[str]) -> bool:
-        return len(row) >= 3 and row[1].strip().lower() in names
-
-    delimiter = max(",;\t|", key=lambda mark: sum(map(is_record, csv.reader(lines, delimiter=mark))))
-    texts: Texts = defaultdict(list)
-    headed = False
-    rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    for row in rows:
-        filled = [cell.strip() for cell in row if cell.strip()]
-        if is_record(row) and len(filled) >= 3:
-            texts[row[0].strip(), category.find_part(row[1])].append(", ".join(filled[2:]))
-        elif len(filled) >= 3 and not (headed or texts):
-            headed = True
-        elif filled and (headed or texts):
-            raise PartlabError(
-                f"{path}, line {rows.line_num}: expected an id, one of {', '.join(category.part_names)}, and a text"
-            )
-    if not texts:
-        raise PartlabError(f"{path}: no row holds a shape id, one of {', '.join(category.part_names)}, and a text")
-    return dict(texts)
+    subject = digest("measurements", shapes.fingerprint, category, getattr(shapes.labeller, "centres", None))
+    return torch.from_numpy(cached(subject, code_version(), fill, lambda folder: np.load(folder / "values.npy")))

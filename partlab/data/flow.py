@@ -9,7 +9,7 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.data import sensor
-from partlab.data.base import Cases, Sources
+from partlab.data.base import Sources
 from partlab.data.parts import HEADING_ERROR, PART_POINTS, PartData
 from partlab.data.scans import ScanData
 from partlab.data.sensor import TensorRandom
@@ -19,10 +19,10 @@ from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.frames import turn
 from partlab.shapes.sampling import pick
 
-WIDTH = 5000
+FLOW_DRAWN_POINTS = 5000
 COUNTED_POINTS = 2048
 TRUE_POINTS = 512
-STRETCH = 0.06
+FLOW_STRETCH = 0.06
 ONE_VIEW_SHARE = 0.06
 WHOLE_SHARE = 0.03
 SCAN_KEEPS_PARTS = 0.6
@@ -33,7 +33,7 @@ UNPROMPTED_SHARE = 0.08
 UNPROMPTED_SCANS = 0.5
 
 
-class Prompts(NamedTuple):
+class FlowPrompts(NamedTuple):
     """The prompts, which the stage replaces by tokens, the (B, P, A) sides that they name, and (B,) whether truly."""
 
     text: Any
@@ -48,7 +48,7 @@ class FlowBatch(NamedTuple):
         partial, labels: (B, N, 3) inputs and their (B, N) parts, negative for strays.
         parts: (B, P, n, 3) the complete parts.
         shares, missing: (B, P) each part's share of the surface, and the share of it that the input lacks.
-        tokens, named, truthful: The :class:`Prompts`.
+        tokens, named, truthful: The :class:`FlowPrompts`.
     """
 
     partial: Tensor
@@ -95,23 +95,10 @@ class FlowData(PartData):
             raise PartlabError("PartFlow does not train on scans; to score it on them, add --data.benchmark scans")
         self.scan_data = ScanData(scans, **kwargs) if benchmark == "scans" else None
 
-    def _scanned(self, *splits: str) -> bool:
-        """Validation during training always scores removed parts."""
-        fitting = "train" in splits or (self.trainer is not None and self.trainer.state.fn == "fit")
-        return self.scan_data is not None and not fitting
-
-    def cases(self, split: str) -> Cases:
-        return self.scan_data.cases(split) if self.scan_data and self._scanned() else super().cases(split)
-
-    def describe(self, *splits: str) -> dict[str, Any]:
-        return (
-            self.scan_data.describe(*splits) if self.scan_data and self._scanned(*splits) else super().describe(*splits)
-        )
-
     def _prompt(
         self, index: int, removed: list[int], unprompted: float, random: Random
     ) -> tuple[str, np.ndarray, bool]:
-        """One row of :class:`Prompts`."""
+        """One row of :class:`FlowPrompts`."""
         named = np.zeros((self.part_count, len(ATTRIBUTES)), np.int8)
         phrases = []
         truthful = True
@@ -140,14 +127,14 @@ class FlowData(PartData):
             whole = random.random() < (WHOLE_SHARE if clean else SCAN_KEEPS_PARTS)
             removals.append([] if whole else self.draw_removal(index, random)[0])
             rows.append(self._prompt(index, removals[-1], UNPROMPTED_SHARE if clean else UNPROMPTED_SCANS, random))
-        points, labels, _, removed = self._stack("train", indices, removals, WIDTH, rng)
+        points, labels, _, removed = self.stack_removals("train", indices, removals, FLOW_DRAWN_POINTS, rng)
         texts, named, truthful = zip(*rows, strict=True)
-        return points, labels, removed, Prompts(texts, torch.from_numpy(np.stack(named)), torch.tensor(truthful))
+        return points, labels, removed, FlowPrompts(texts, torch.from_numpy(np.stack(named)), torch.tensor(truthful))
 
-    def build(self, drawn: Any, rng: TensorRandom) -> FlowBatch:
+    def build(self, drawn: Any, rng: TensorRandom, input_points: int) -> FlowBatch:
         points, labels, removed, prompts = drawn
         scanned, viewed = self._counts(len(points))
-        points = sensor.stretch(points, STRETCH, rng)
+        points = sensor.stretch(points, FLOW_STRETCH, rng)
         shown = (labels != PADDING) & ~removed.gather(1, labels.long().clamp(min=0))
         if viewed := min(viewed, len(points) - scanned):
             shown[-viewed:] = sensor.one_view(points[-viewed:], shown[-viewed:], rng)

@@ -12,9 +12,10 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.data import sensor
-from partlab.data.base import Cases, ShapeData, case_random
-from partlab.data.descriptions import Texts, measure_parts, read_texts, rest_extent
+from partlab.data.base import ShapeData
+from partlab.data.descriptions import measure_parts, rest_extent
 from partlab.data.instances import MAX_PIECES, draw_pieces, separable
+from partlab.data.prompt_file import Texts, read_texts
 from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import PADDING
 from partlab.data.sources import MAX_CACHED_POINTS
@@ -26,11 +27,10 @@ from partlab.shapes.sampling import pick
 
 PART_POINTS = 1024
 WHOLE_POINTS = 2048
-SCORE_SCALE = 0.5
 HEADING_ERROR = 0.1
 
 
-class Wording(NamedTuple):
+class PartPrompts(NamedTuple):
     """Training prompts, and what they say.
 
     Attributes:
@@ -56,23 +56,7 @@ class PartBatch(NamedTuple):
     missing: Tensor
     whole: Tensor
     rest_extent: Tensor
-    wording: Wording
-
-
-class PartCase(NamedTuple):
-    """An evaluation case.
-
-    Attributes:
-        resampled: Another sample of what is missing: the best possible answer.
-        parts: (P,) the parts that points were removed from.
-        stands_for_shape: True for the one case of each shape that the diversity protocol takes.
-    """
-
-    number: Any
-    batch: PartBatch
-    resampled: Tensor
-    parts: Tensor
-    stands_for_shape: Any
+    prompts: PartPrompts
 
 
 class PartData(ShapeData):
@@ -173,20 +157,20 @@ class PartData(ShapeData):
             for _ in range(count)
         ]
 
-    def protocol(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         prompts = f"own, {crc32(repr(sorted(self.texts.items())).encode()):08x}" if self.texts else "rule-labelled"
-        return {**super().protocol(), "benchmark": self.benchmark, "scale": SCORE_SCALE, "prompts": prompts}
+        return {**super().settings(), "benchmark": self.benchmark, "prompts": prompts}
 
-    def _word(self, index: int, parts: list[int], random: Random) -> tuple[Any, ...]:
-        """One row of :class:`Wording`."""
+    def _draw_prompt(self, index: int, parts: list[int], random: Random) -> tuple[Any, ...]:
+        """One row of :class:`PartPrompts`."""
         descriptions = [self.description("train", index, part) for part in parts]
         if len(parts) > 1 or self.benchmark == "instances":
             text = random.choice([" and ", ", "]).join(d.draw(self.category.name, random, 2)[0] for d in descriptions)
-            return _wording_row(descriptions[0], -1, text, [0] * len(ATTRIBUTES), False)
+            return prompt_row(descriptions[0], -1, text, [0] * len(ATTRIBUTES), False)
         [description] = descriptions
         [part] = parts
         told = self.contrary(description, part, random)
-        return _wording_row(description, part, *told.draw(self.category.name, random))
+        return prompt_row(description, part, *told.draw(self.category.name, random))
 
     def contrary(self, true: Description, part: int, random: Random) -> Description:
         """The true description, or now and then a wish for one attribute, whether or not the part has it."""
@@ -222,7 +206,7 @@ class PartData(ShapeData):
         parts = random.sample(options, random.randint(2, len(options) - 1) if several else 1)
         return parts, parts
 
-    def _stack(
+    def stack_removals(
         self, split: str, indices: list[int], removals: list[list[int]], width: int, rng: np.random.Generator | None
     ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """Points, their labels, the units that they are removed in, and a (B, U) mask of the removed units."""
@@ -240,61 +224,32 @@ class PartData(ShapeData):
         for index in (indices := self.draw_shapes(rng)):
             units, parts = self.draw_removal(index, random)
             removals.append(units)
-            rows.append(self._word(index, parts, random))
-        return *self._stack("train", indices, removals, MAX_CACHED_POINTS, rng), _wording(rows)
+            rows.append(self._draw_prompt(index, parts, random))
+        return *self.stack_removals("train", indices, removals, MAX_CACHED_POINTS, rng), stack_prompts(rows)
 
-    def _cut(self, points: Tensor, units: Tensor, removed: Tensor, rng: TensorRandom) -> tuple[Tensor, Tensor, Tensor]:
+    def removal_masks(
+        self, points: Tensor, units: Tensor, removed: Tensor, rng: TensorRandom
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Masks of what is missing, the rest, and what the benchmark shows of the rest."""
         missing = removed.gather(1, units.long().clamp(min=0)) & (units >= 0)
         rest = (units != PADDING) & ~missing
         return missing, rest, sensor.one_view(points, rest, rng) if self.benchmark == "scanned" else rest
 
-    def build(self, drawn: Any, rng: TensorRandom) -> Any:
-        points, labels, units, removed, wording = drawn
-        missing, rest, shown = self._cut(points, units, removed, rng)
+    def build(self, drawn: Any, rng: TensorRandom, input_points: int) -> Any:
+        points, labels, units, removed, prompts = drawn
+        missing, rest, shown = self.removal_masks(points, units, removed, rng)
         partial = ops.gather(points, pick(shown, PART_POINTS))
         if count := round(self.sensor_share * len(points)):
             scanned = sensor.scan(points[:count], labels[:count], rest[:count], PART_POINTS, rng)[0]
             partial[:count] = turn(scanned, HEADING_ERROR * rng.normal(count))
-        clouds = [
-            partial,
-            *(ops.gather(points, pick(*want)) for want in ((missing, PART_POINTS), (rest | missing, WHOLE_POINTS))),
-        ]
-        partial, part, whole = sensor.mirror(torch.cat(clouds, 1), rng).split([c.shape[1] for c in clouds], 1)
-        return PartBatch(partial, part, whole, rest_extent(points, rest), wording)
-
-    def cases(self, split: str) -> Cases:
-        shapes = self.shapes(split)
-        by_piece = self.benchmark == "instances"
-        keys = np.argwhere(self.usable(split)[:, None] if by_piece else self.removable(split)).tolist()
-        names = [f"{shapes.ids[i]}-{'pieces' if by_piece else self.category.parts[part].name}" for i, part in keys]
-
-        def build(number: int) -> PartCase:
-            index, part = keys[number]
-            rng = case_random(names[number], self.benchmark)
-            lot = crc32(shapes.ids[index].encode())
-            removal, parts = draw_pieces(shapes[index], Random(lot)) if by_piece else ([part], [part])
-            points, _, units, removed = self._stack(split, [index], [removal], len(shapes[index].points), None)
-            missing, rest, shown = self._cut(points, units, removed, rng)
-
-            def sample(mask: Tensor, count: int) -> Tensor:
-                order = torch.randperm(mask.shape[1], generator=rng.generator)
-                return points[0, order[pick(mask[0, order], count)]]
-
-            descriptions = [self.description(split, index, part) for part in parts]
-            prompt = " and ".join(description.true_prompt() for description in descriptions)
-            row = _wording_row(descriptions[0], -1 if by_piece else part, prompt, descriptions[0].sides, True)
-            clouds = (sample(shown, PART_POINTS), sample(missing, PART_POINTS), sample(rest | missing, WHOLE_POINTS))
-            batch = PartBatch(*clouds, rest_extent(points, rest)[0], Wording(row[0], *map(torch.tensor, row[1:])))
-            options = np.flatnonzero(self.removable(split)[index])
-            stands = by_piece or bool(options[lot % len(options)] == part)
-            touched = torch.isin(torch.arange(self.part_count), torch.tensor(parts))
-            return PartCase(number, batch, sample(missing, PART_POINTS), touched, stands)
-
-        return Cases(names, build)
+        part = ops.gather(points, pick(missing, PART_POINTS))
+        whole = ops.gather(points, pick(rest | missing, WHOLE_POINTS))
+        flipped = rng.bernoulli(0.5, len(points))
+        partial, part, whole = (sensor.flip(cloud, flipped) for cloud in (partial, part, whole))
+        return PartBatch(partial, part, whole, rest_extent(points, rest), prompts)
 
 
-def _wording_row(description: Description, part: int, text: str, named: Any, styled: bool) -> tuple[Any, ...]:
+def prompt_row(description: Description, part: int, text: str, named: Any, styled: bool) -> tuple[Any, ...]:
     """A prompt fits a part if each claim is a fact of it. The last column lets equal phrases match."""
     own = crc32(text.lower().encode()) + 1
     style = crc32(description.style.encode()) + 1 if description.style else 0
@@ -305,6 +260,6 @@ def _wording_row(description: Description, part: int, text: str, named: Any, sty
     return text, part, named, description.bears_out(named), claims, facts
 
 
-def _wording(rows: list[tuple[Any, ...]]) -> Wording:
+def stack_prompts(rows: list[tuple[Any, ...]]) -> PartPrompts:
     texts, *columns = zip(*rows, strict=True)
-    return Wording(list(texts), *map(torch.tensor, columns))
+    return PartPrompts(list(texts), *map(torch.tensor, columns))

@@ -10,18 +10,19 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.data import sensor
-from partlab.data.base import Cases, ShapeData, case_random
-from partlab.data.cache import CachedShapes, cached, digest, write_shapes
+from partlab.data.base import ShapeData
+from partlab.data.cached_shapes import cache_shapes
 from partlab.data.sensor import CLUTTER, TensorRandom
-from partlab.data.shape_set import PADDING, ShapeSet
+from partlab.data.shape_set import DRAWN_POINTS, PADDING, ShapeSet
+from partlab.data.simulated import without_held_out
 from partlab.data.sources import code_version
+from partlab.digests import digest
 from partlab.nets.segmenter import Verdict
 from partlab.shapes.frames import turn
 from partlab.shapes.furniture.distractors import distractor
 from partlab.shapes.sampling import pick
+from partlab.shapes.signatures import shape_signatures
 
-POINTS = 2048
-WIDTH = 4096
 DISTRACTORS = 200
 FOREIGN_SHARE = 0.07
 TIPPED_SHARE = 0.13
@@ -31,7 +32,7 @@ FLOOR_SHARE = 0.15
 # Most shapes face nearly front, as they do once the pose is found; the others face anywhere.
 FRONTAL_SHARE = 0.65
 FRONTAL_SPREAD = 0.08
-STRETCH = 0.15
+SEGMENT_STRETCH = 0.15
 
 
 class SegmentBatch(NamedTuple):
@@ -43,51 +44,54 @@ class SegmentBatch(NamedTuple):
     verdict: Tensor
 
 
-class SegmentCase(NamedTuple):
-    """One shape complete and facing front, and scanned at a random heading."""
-
-    number: Any
-    complete: SegmentBatch
-    scanned: SegmentBatch
-
-
 class SegmentationData(ShapeData):
-    """The data of the segmentation stage."""
+    """The data of the segmentation stage.
 
-    # The stage lowers this to what its network reads.
-    points = POINTS
+    Args:
+        hold_out: Leave out the quarter of the training shapes that PPCC, given no scans, sees only as scans.
+    """
+
+    def __init__(self, hold_out: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.hold_out = hold_out
+
+    @cached_property
+    def training_shapes(self) -> ShapeSet:
+        shapes = self.labelled_shapes("train")
+        return without_held_out(shapes, self.sources) if self.hold_out else shapes
 
     @cached_property
     def distractors(self) -> ShapeSet:
         """Generated rooms and other furniture, from which the segmenter learns to say that it sees neither."""
         count = min(DISTRACTORS, self.builtin_shapes)
-        shapes = (distractor(self.category.name, number, WIDTH) for number in range(count))
-        key = digest("distractors", code_version(), self.category.name, count)
-        return ShapeSet([(CachedShapes(cached(key, lambda folder: write_shapes(shapes, folder))), 1)])
+        shapes = (distractor(self.category.name, number, DRAWN_POINTS) for number in range(count))
+        signed = ((shape, shape_signatures(shape)) for shape in shapes)
+        cached = cache_shapes(digest("distractors", self.category.name, count), code_version(), lambda: signed)
+        return ShapeSet([(cached, 1)])
 
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
         foreign = torch.from_numpy(rng.random(self.batch_size) < FOREIGN_SHARE)
-        shapes = self.labelled_shapes("train")
-        points, labels = shapes.stack(shapes.draw(self.batch_size, rng).tolist(), WIDTH, rng)
+        shapes = self.training_shapes
+        points, labels = shapes.stack(shapes.draw(self.batch_size, rng).tolist(), DRAWN_POINTS, rng)
         points[foreign], labels[foreign] = self.distractors.stack(
-            self.distractors.draw(int(foreign.sum()), rng).tolist(), WIDTH
+            self.distractors.draw(int(foreign.sum()), rng).tolist(), DRAWN_POINTS
         )
         return points, labels, foreign
 
     def _with_clutter(self, labels: Tensor) -> Tensor:
         return labels.long().masked_fill(labels == CLUTTER, self.part_count)
 
-    def build(self, drawn: tuple[Tensor, Tensor, Tensor], rng: TensorRandom) -> SegmentBatch:
+    def build(self, drawn: tuple[Tensor, Tensor, Tensor], rng: TensorRandom, input_points: int) -> SegmentBatch:
         shapes, shape_labels, foreign = drawn
         batch = len(shapes)
-        shapes = sensor.stretch(shapes, STRETCH, rng)
+        shapes = sensor.stretch(shapes, SEGMENT_STRETCH, rng)
         mask = sensor.without_a_part(shape_labels, shape_labels != PADDING, self.part_count, REMOVED_SHARE, rng)
-        rows = pick(mask, self.points)
+        rows = pick(mask, input_points)
         count = round(SCANNED_SHARE * batch)
         points = ops.gather(shapes, rows)
         labels = shape_labels.gather(1, rows)
         points[:count], labels[:count] = sensor.scan(
-            shapes[:count], shape_labels[:count], mask[:count], self.points, rng
+            shapes[:count], shape_labels[:count], mask[:count], input_points, rng
         )
         points, labels = sensor.add_floor(points, labels, FLOOR_SHARE, rng)
         frontal = rng.bernoulli(FRONTAL_SHARE, batch)
@@ -99,21 +103,3 @@ class SegmentationData(ShapeData):
         verdict = torch.where(foreign, Verdict.FOREIGN.value, tipped * Verdict.TIPPED.value)
         labels = self._with_clutter(labels).masked_fill((foreign | tipped)[:, None], -1)
         return SegmentBatch(torch.where(tipped[:, None, None], fallen, points), labels, heading, verdict)
-
-    def cases(self, split: str) -> Cases:
-        shapes = self.shapes(split)
-
-        def build(number: int) -> SegmentCase:
-            rng = case_random(shapes.ids[number], "segmentation")
-            points, labels = shapes.stack([number], len(shapes[number].points))
-            rows = pick(labels[0] != PADDING, POINTS)
-            heading = rng.uniform(-pi, pi, 1)
-            upright = torch.tensor(0)
-            scan, scan_labels = sensor.scan(points, labels, labels != PADDING, POINTS, rng)
-            return SegmentCase(
-                number,
-                SegmentBatch(points[0, rows], labels[0, rows].long(), torch.tensor(0.0), upright),
-                SegmentBatch(turn(scan, heading)[0], self._with_clutter(scan_labels[0]), heading[0], upright),
-            )
-
-        return Cases(shapes.ids, build)

@@ -1,6 +1,7 @@
 """Occlusion and a simulated depth sensor, as batched tensor operations on shapes of radius about 1."""
 
 from math import log, pi, radians, tau
+from zlib import crc32
 
 import torch
 from torch import Tensor
@@ -43,6 +44,11 @@ class TensorRandom:
 
     def bernoulli(self, probability: float, *shape: int) -> Tensor:
         return self.uniform(0, 1, *shape) < probability
+
+
+def case_random(*names: object) -> TensorRandom:
+    """Randomness that depends on a case's shape id and protocol alone."""
+    return TensorRandom(crc32(" ".join(map(str, names)).encode()))
 
 
 def unless_too_few(narrowed: Tensor, mask: Tensor) -> Tensor:

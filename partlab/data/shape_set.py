@@ -6,10 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from partlab.data.cache import CachedShapes, digest
+from partlab.data.cached_shapes import CachedShapes
+from partlab.digests import digest
 from partlab.shapes.shape import UNLABELLED, Shape
 
 PADDING = -2
+# How many of a shape's points a step takes, before it occludes them.
+DRAWN_POINTS = 4096
 
 
 class ShapeSet:
@@ -45,6 +48,12 @@ class ShapeSet:
         if self.labeller:
             shape.labels = self.labeller(shape.points)
         return shape
+
+    def signatures(self) -> Tensor:
+        """(S, 3, SIGNATURE_SIZE) of each shape's points, complete counterpart and origin."""
+        starts = np.cumsum([0, *map(len, self.sources)])
+        rows = [starts[source] + row for source, row in self.rows]
+        return torch.from_numpy(np.concatenate([source.signatures for source in self.sources])[rows])
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         return np.searchsorted(self._odds, rng.random(count) * self._odds[-1])

@@ -2,10 +2,11 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain, islice
 from pathlib import Path
+from typing import Any
 from zlib import crc32
 
 import numpy as np
@@ -14,21 +15,24 @@ from rich.console import Console
 from rich.progress import track
 
 from partlab import ops
-from partlab.data.cache import CachedShapes, cached, digest, write_shapes
-from partlab.data.readers import find_reader
+from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
+from partlab.data.readers import Role, find_reader, named_reader
 from partlab.data.readers.base import Reader
 from partlab.data.readers.builtin import Builtin
+from partlab.digests import code_digest, digest
 from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS
 from partlab.shapes import furniture
 from partlab.shapes.categories import Category
-from partlab.shapes.frames import orientation, to_unit_sphere
+from partlab.shapes.frames import USUAL_FRONT, axis_vector, orientation, to_unit_sphere
 from partlab.shapes.sampling import choose_rows
 from partlab.shapes.shape import UNLABELLED, Shape
+from partlab.shapes.signatures import shape_signatures
 
 log = logging.getLogger(__name__)
 BUILTIN = "builtin"
 MAX_CACHED_POINTS = 10_000
+MAX_PAIR_POINTS = 2**17
 MATCHED_SHAPES = 24
 MATCHED_POINTS = 256
 
@@ -42,7 +46,8 @@ class Source:
         up: Its up axis, such as ``z``. Found when not given.
         front: The axis that its objects face, such as ``-y``. Found when not given.
         weight: How often each of its shapes is drawn, relative to those of other sources.
-        simulate: For scans: the folder holds complete shapes, of which training sees only simulated scans.
+        simulate: For scans and pairs: the folder holds complete shapes, of which simulated scans are made.
+        reader: Your own reader of the folder: a class, its path, or ``{class_path, init_args}``.
     """
 
     path: str
@@ -50,6 +55,7 @@ class Source:
     front: str | None = None
     weight: float = 1.0
     simulate: bool = False
+    reader: type[Reader] | dict[str, Any] | None = None
 
 
 @cache
@@ -61,43 +67,54 @@ def code_version() -> str:
 
 
 class SourceReader:
-    """One source, with its splits prepared on demand so that fitting never touches the test split."""
+    """One source, with its splits prepared on demand so that fitting never touches the test split.
 
-    def __init__(
-        self, source: Source, category: Category, builtin_shapes: int, skip_damaged: bool, scans: bool
-    ) -> None:
+    Args:
+        role: What the source is wanted for. One that is to be scanned in simulation must hold complete shapes.
+    """
+
+    def __init__(self, source: Source, category: Category, builtin_shapes: int, skip_damaged: bool, role: Role) -> None:
         if not source.weight > 0:
             raise PartlabError(f"the weight of {source.path} must be above 0, not {source.weight}")
+        if source.simulate and role == "shapes":
+            raise PartlabError(f"{source.path}: simulate is for --data.scans and for pairs; leave it out here")
         self.source = source
         self.category = category
         self.skip_damaged = skip_damaged
-        self.holds_scans = scans and not source.simulate
+        self.simulated = source.simulate or (role == "pairs" and source.path == BUILTIN)
+        self.role: Role = "shapes" if self.simulated else role
+        self.reads_labels = role == "shapes" and not category.clustered
+        self.holds_scans = self.role == "scans"
         self.builtin_shapes = builtin_shapes if source.path == BUILTIN else None
-        self.reader: Reader = (
-            Builtin(category, builtin_shapes)
-            if source.path == BUILTIN
-            else find_reader(Path(source.path).expanduser(), category, self.holds_scans)
-        )
+        self.reader: Reader
+        if source.reader is not None:
+            self.reader = named_reader(source.reader, Path(source.path).expanduser(), category)
+        elif source.path == BUILTIN:
+            self.reader = Builtin(category, builtin_shapes)
+        else:
+            self.reader = find_reader(Path(source.path).expanduser(), category, self.role)
         given_up, given_front = (None if axis == "auto" else axis for axis in (source.up, source.front))
         self.up = given_up or self.reader.up
         self.front = given_front or (self.reader.front if self.up == self.reader.up else None)
 
     def split(self, split: str) -> CachedShapes:
+        category = (self.category.name, self.category.part_names)
+        use = (self.role, self.reads_labels, self.skip_damaged, self.up, self.front)
+        subject = digest(self.builtin_shapes or self.reader.root.resolve(), self.source.reader, category, use, split)
         stamps = [
             (path.resolve(), path.exists() and (path.stat().st_size, path.stat().st_mtime_ns))
             for path in self.reader.files(split)
         ]
-        settings = (self.category.name, self.category.part_names, self.builtin_shapes, self.up, self.front)
-        key = digest(
-            code_version(), type(self.reader).__name__, settings, self.holds_scans, self.skip_damaged, split, stamps
-        )
-        return CachedShapes(cached(key, lambda folder: write_shapes(self._prepared(split), folder)))
+        version = digest(code_version(), code_digest([type(self.reader)]), stamps)
+        return cache_shapes(subject, version, lambda: self._prepared(split))
 
     def _checked(self, split: str) -> Iterator[Shape]:
         try:
             for place, read in self.reader.entries(split):
                 try:
                     shape = read()
+                    if shape is None:
+                        continue
                     self._check(shape)
                 except (ValueError, OSError, KeyError, IndexError, TypeError) as error:
                     cause = str(error) if place in str(error) else f"{place}: {error}"
@@ -105,59 +122,80 @@ class SourceReader:
                         raise PartlabError(f"{cause}. Repair it, or pass --data.skip_damaged true") from error
                     log.warning("Skipped %s", cause)
                 else:
+                    self._check_role(place, shape)
                     yield shape
         except (OSError, KeyError) as error:
             raise PartlabError(f"{self.source.path}: cannot read its {split} split ({error})") from error
 
+    def _check_role(self, place: str, shape: Shape) -> None:
+        """A partial cloud must never pass for a complete shape."""
+        if self.role == "shapes" and shape.complete is not None:
+            raise PartlabError(
+                f"{place} is a partial cloud with a complete counterpart, but complete shapes are needed here. Train "
+                "on such pairs with experiments/pcn_pairs.yaml or another *_pairs file, or name the complete ones"
+            )
+        if self.role == "pairs" and shape.complete is None and not self.reader.CROPPED:
+            raise PartlabError(
+                f"{place} has no complete counterpart; put one of the same name in <split>_complete/. If the clouds "
+                f"are complete, give the source as '{{path: {self.source.path}, simulate: true}}'"
+            )
+
     def _check(self, shape: Shape) -> None:
+        # A file's name may be in any encoding, and an id is hashed and written as UTF-8.
+        shape.id = str(shape.id).encode(errors="surrogateescape").decode(errors="backslashreplace")
         for points in (shape.points, shape.complete):
-            if points is not None and not (
-                len(points) >= MIN_POINTS and np.isfinite(points).all() and np.ptp(points, axis=0).any()
-            ):
+            if points is None:
+                continue
+            if points.ndim != 2 or points.shape[1] != 3:
+                raise ValueError(f"points must have shape (N, 3), not {points.shape}")
+            if len(points) < MIN_POINTS or not np.isfinite(points).all() or not np.ptp(points, axis=0).any():
                 raise ValueError(f"a shape needs at least {MIN_POINTS} distinct, finite points")
         parts = len(self.category.parts)
-        if self.holds_scans or self.source.simulate or self.category.clustered:
+        if not self.reads_labels:
             shape.labels = None
-        elif shape.labels is not None and not (shape.labels.min() >= UNLABELLED and shape.labels.max() < parts):
-            raise ValueError(f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}")
+        elif shape.labels is not None:
+            if shape.labels.shape != shape.points.shape[:1]:
+                raise ValueError(f"it has {len(shape.points)} points but {shape.labels.size} labels")
+            if shape.labels.min() < UNLABELLED or shape.labels.max() >= parts:
+                raise ValueError(f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}")
 
-    def _prepared(self, split: str) -> Iterator[Shape]:
-        rotation = self._rotation
+    def _prepared(self, split: str) -> Iterator[SignedShape]:
+        rotation = orientation(*self.axes)
+        limit = MAX_PAIR_POINTS if self.role == "pairs" else MAX_CACHED_POINTS
         console = Console(stderr=True)
-        shapes = track(
-            self._checked(split),
-            f"Preparing {split} shapes",
-            console=console,
-            transient=True,
-            disable=not console.is_terminal,
-        )
-        for shape in shapes:
+        title = f"Preparing {split} shapes"
+        for shape in track(
+            self._checked(split), title, console=console, transient=True, disable=not console.is_terminal
+        ):
             rng = np.random.default_rng(crc32(shape.id.encode()))
-            rows = rng.permutation(len(shape.points))[:MAX_CACHED_POINTS]
+            rows = rng.permutation(len(shape.points))[:limit]
             clouds = [shape.points[rows]]
             if shape.complete is not None:
-                clouds.append(shape.complete[rng.permutation(len(shape.complete))[:MAX_CACHED_POINTS]])
+                clouds.append(shape.complete[rng.permutation(len(shape.complete))[:limit]])
             both = np.concatenate(clouds).astype(np.float64) @ rotation.T
             both = both if self.reader.normalised else to_unit_sphere(both)
-            labels, instances = (None if marks is None else marks[rows] for marks in (shape.labels, shape.instances))
-            complete = both[len(rows) :] if clouds[1:] else None
-            yield Shape(shape.id, both[: len(rows)], labels, shape.styles, complete, instances)
+            marks = {name: getattr(shape, name) for name in ("labels", "instances", "views")}
+            marks = {name: values[rows] for name, values in marks.items() if values is not None}
+            complete = None if shape.complete is None else both[len(rows) :]
+            yield replace(shape, points=both[: len(rows)], complete=complete, **marks), shape_signatures(shape)
 
     @cached_property
-    def _rotation(self) -> np.ndarray:
-        """Scans each have a pose of their own, which the segmenter finds. Shapes share one."""
-        if self.holds_scans or (self.up and self.front):
-            return orientation(self.up or "y", self.front if self.up else None)
-        if self.category.name not in furniture.DESIGNERS:
+    def axes(self) -> tuple[str, str]:
+        """Up and front. Scans each have a pose of their own, which the segmenter finds; shapes share one."""
+        if self.role == "shapes" and not (self.up and self.front):
+            if self.category.name in furniture.DESIGNERS:
+                up, front = self._match_pose()
+                log.info("%s: found %s up and %s front", self.source.path, up, front)
+                return up, front
             if self.up is None:
                 raise PartlabError(
-                    f"{self.source.path}: cannot tell which way a {self.category.name} stands; "
+                    f"{self.source.path}: cannot tell which way its shapes stand; "
                     f"give the source as '{{path: {self.source.path}, up: z}}', or with up: y"
                 )
-            return orientation(self.up)
-        up, front = self._match_pose()
-        log.info("%s: found %s up and %s front", self.source.path, up, front)
-        return orientation(up, front)
+        up = self.up or "y"
+        axis_vector(up, "up")
+        given_front = self.front if self.up or not self.holds_scans else None
+        return up, given_front or USUAL_FRONT[up.strip().lower()[-1]]
 
     def _match_pose(self) -> tuple[str, str]:
         """The axes under which the source's shapes look most like generated ones."""

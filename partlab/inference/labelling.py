@@ -24,7 +24,8 @@ def _nearest(queries: np.ndarray, points: np.ndarray, k: int = 1) -> np.ndarray:
 
 def part_logits(pipeline: Pipeline, points: np.ndarray) -> np.ndarray:
     """(N, P) logits for a posed cloud. Past ``LABELLED_POINTS``, a point takes those of its nearest sampled one."""
-    assert pipeline.segmenter is not None
+    if pipeline.segmenter is None:
+        return np.zeros((len(points), len(pipeline.category.parts)))
     sample = points[np.random.default_rng(0).permutation(len(points))[:LABELLED_POINTS]]
     logits = pipeline.segmenter.label(_tensor(sample).to(pipeline.device))[0, :, :-1].cpu().numpy()
     return logits[_nearest(points, sample)[:, 0]]

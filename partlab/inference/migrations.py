@@ -1,8 +1,11 @@
 """Bringing what earlier versions stored up to today's format."""
 
 import re
+from typing import Any
 
 from torch import Tensor
+
+from partlab.inference.kinds import NetworkClasses, kind_of
 
 # Patterns in the weights' keys of format 1, and what they are called since.
 RENAMED_IN_FORMAT_2 = {
@@ -26,3 +29,12 @@ def migrate_weights(weights: dict[str, Tensor], stored_format: int) -> dict[str,
         return key
 
     return {renamed(key): value for key, value in weights.items()} if stored_format == 1 else weights
+
+
+def migrate_blueprint(blueprint: dict[str, Any], stored_format: int, networks: NetworkClasses) -> dict[str, Any]:
+    """Format 1 gave every class its bare name, so a user's own PCN could not be told from partlab's."""
+    if stored_format > 1:
+        return blueprint
+    kinds = {network.__name__: kind_of(network) for network in networks}
+    modules = {role: {**m, "kind": kinds.get(m["kind"], m["kind"])} for role, m in blueprint["modules"].items()}
+    return {**blueprint, "modules": modules}

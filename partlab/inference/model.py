@@ -4,26 +4,27 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from partlab.errors import InputWarning, PartlabError
+from partlab.errors import InputWarning, PartlabError, UnclearUpError
 from partlab.inference import model_file
 from partlab.inference.cleaning import MIN_POINTS
+from partlab.inference.kinds import NetworkClasses
 from partlab.inference.labelling import part_logits, resample, spread_labels
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, distinct_sample, place
 from partlab.inference.placement import samples as sample_points
 from partlab.inference.precision import fast_layers
 from partlab.inference.wording import Phrasebook
-from partlab.nets import PPCC, CompletionNetwork, Lexicon, Observation
+from partlab.nets import Observation
 from partlab.nets.segmenter import Verdict
 
 # The share of the points from which a part is not just a stump.
-PLAINLY_THERE = 0.1
+MIN_WHOLE_PART_SHARE = 0.1
 MAX_SAMPLES = 100
 MAX_NEW_POINTS = 10_000_000
 # Past this many, further points are placed between those that the network draws.
@@ -84,6 +85,14 @@ class PlacedCloud:
     cautions: list[str] = field(default_factory=list)
 
 
+class _Plan(NamedTuple):
+    """What the network is shown, the parts that it grows, and one prompt per sample; none if nothing is lacking."""
+
+    placement: Placement
+    parts: list[int]
+    prompts: Sequence[str | None]
+
+
 def _as_cloud(points: ArrayLike) -> np.ndarray:
     cloud = np.asarray(points.detach().cpu() if isinstance(points, torch.Tensor) else points, np.float64)
     if cloud.ndim != 2 or cloud.shape[1] != 3:
@@ -105,7 +114,8 @@ class Model:
         self.about = about
         self.category = pipeline.category.name
         self.part_names = pipeline.category.part_names
-        self.completes = isinstance(pipeline.network, CompletionNetwork)
+        self.completes = pipeline.network is not None and pipeline.network.completes
+        self.varies = self.completes and pipeline.completer.varies
         self.phrasebook = Phrasebook(pipeline.category, about["phrases"]) if self.completes and pipeline.text else None
 
     def complete(
@@ -138,8 +148,9 @@ class Model:
         self.check(options)
         placed_cloud = self._one(points, options)
         [answers] = self.complete_placed([placed_cloud], options)
+        completions = list(answers)
         _warn(placed_cloud)
-        return answers
+        return completions
 
     def segment(
         self, points: ArrayLike, up: str = "auto", front: str = "auto", dataset_frame: bool = False
@@ -158,17 +169,11 @@ class Model:
         Returns:
             (2048, 3) points in the frame of ``points``, without the input, and their (2048,) labels.
         """
-        network = self.pipeline.network
+        self.check(Options())
         index = self.pipeline.category.find_part(part)
-        if not isinstance(network, PPCC):
-            raise PartlabError("only a PPCC model has part features to swap")
         placements = [self._one(cloud, Options(up=up, front=front)).placement for cloud in (points, donor)]
         seen, frame = self.pipeline.observe(sample_points(self.pipeline, placements))
-        features = network.encode(seen)
-        features[0, index] = features[1, index]
-        assert seen.labels is not None
-        # Hidden from the refiner, which would pull the new part back onto the old one.
-        swapped = network.decode(features, replace(seen, labels=seen.labels.masked_fill(seen.labels == index, -1)))
+        swapped = self.pipeline.completer.swap_part(seen, index)
         assert swapped.labels is not None
         return placements[0].leave(frame.leave(swapped.points)[0].cpu().numpy()), swapped.labels[0].cpu().numpy()
 
@@ -182,7 +187,7 @@ class Model:
             if self.phrasebook is None:
                 raise PartlabError("this model takes no prompt; leave it out, or use a partflow or p2m2 model")
             self.phrasebook.check(options.prompt, denials=self.pipeline.completer.chooses_parts)
-        if options.hedge and (options.samples > 1 or not self.pipeline.completer.chooses_parts):
+        if options.hedge and (options.samples > 1 or not self.pipeline.completer.hedges):
             raise PartlabError("hedging needs a partflow model, and gives one answer; leave out --hedge (hedge=)")
         for name in options.replace:
             self.pipeline.category.find_part(name)
@@ -204,7 +209,7 @@ class Model:
         """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
         up = options.up
         front = options.front
-        if self.pipeline.segmenter is None:
+        if self.pipeline.segmenter is None and len(self.part_names) > 1:
             raise PartlabError("this model has no segmenter; give the run of a segmentation or completion stage")
         if self.pipeline.frame == "dataset" and self.completes:
             if not options.dataset_frame:
@@ -212,8 +217,8 @@ class Model:
                     "this model was trained with --data.frame dataset and needs its input centred and scaled like the "
                     "complete shape; if it is, pass --dataset-frame (dataset_frame=True), else train a default model"
                 )
-            up = "y" if up == "auto" else up
-            front = "+z" if front == "auto" else front
+            up = self.pipeline.up if up == "auto" else up
+            front = self.pipeline.front if front == "auto" else front
         results: dict[int, PlacedCloud | PartlabError] = {}
         distinct = {}
         for index, cloud in enumerate(clouds):
@@ -227,51 +232,51 @@ class Model:
         return [results[index] for index in range(len(clouds))]
 
     def _segment_placed(self, cloud: np.ndarray, placement: Placement) -> PlacedCloud | PartlabError:
-        assert placement.verdict is not None
+        verdict = Verdict.UPRIGHT if placement.verdict is None else Verdict(int(placement.verdict.argmax()))
         caution = {
             Verdict.TIPPED: f"it does not seem upright with {placement.up} up; check the up axis, or level it",
             Verdict.FOREIGN: f"it does not look like one {self.category}: another object, a fragment, a whole room? "
             "Crop it to the object, or use a model of its category",
-        }.get(Verdict(int(placement.verdict.argmax())))
+        }.get(verdict)
         if not placement.up_is_sure:
             also = f" Also, {caution}" if caution else ""
-            return PartlabError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{also}")
+            return UnclearUpError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{also}")
         labels = part_logits(self.pipeline, placement.points).argmax(1)
         return PlacedCloud(
             cloud, placement, labels, spread_labels(placement, labels, cloud), [caution] if caution else []
         )
 
-    def _plan(self, placed_cloud: PlacedCloud, options: Options) -> tuple[Placement, list[int], Sequence[str | None]]:
-        """What the network is shown, the parts that it grows, and one prompt per sample; none if nothing is lacking."""
+    def _plan(self, placed_cloud: PlacedCloud, options: Options) -> _Plan:
         replaced = [self.pipeline.category.find_part(name) for name in options.replace]
         remaining = placed_cloud.placement.points[~np.isin(placed_cloud.sample_labels, replaced)]
         if len(remaining) < MIN_POINTS:
             placed_cloud.cautions.append("nothing would be left without the replaced parts, so no points were added")
-            return placed_cloud.placement, [], []
+            return _Plan(placed_cloud.placement, [], [])
         placement = replace(placed_cloud.placement, points=remaining)
         if self.phrasebook is None:
-            return placement, list(range(len(self.part_names))), [None] * options.samples
+            return _Plan(placement, list(range(len(self.part_names))), [None] * options.samples)
         shares = np.bincount(placed_cloud.sample_labels, minlength=len(self.part_names)) / len(
             placed_cloud.sample_labels
         )
-        if isinstance(lexicon := self.pipeline.text, Lexicon):
+        if self.pipeline.completer.chooses_parts:
             text, parts = self.phrasebook.as_typed(options.prompt, shares.tolist(), replaced)
-            if guesses := [f"{word!r} as {known!r}" for word, known in lexicon.guesses(text).items()]:
-                placed_cloud.cautions.append(
-                    f"the model read {', '.join(guesses)}; `partlab info` lists the words that it knows"
-                )
         else:
             text, parts = self.phrasebook.request(options.prompt, shares.tolist(), replaced)
             if not parts:
                 placed_cloud.cautions.append(NOTHING_MISSING)
-                return placement, [], []
-        if present := [self.part_names[p] for p in parts if p not in replaced and shares[p] > PLAINLY_THERE]:
+                return _Plan(placement, [], [])
+        assert self.pipeline.text is not None
+        if guesses := [f"{word!r} as {known!r}" for word, known in self.pipeline.text.guesses(text).items()]:
+            placed_cloud.cautions.append(
+                f"the model read {', '.join(guesses)}; `partlab info` lists the words that it knows"
+            )
+        if present := [self.part_names[p] for p in parts if p not in replaced and shares[p] > MIN_WHOLE_PART_SHARE]:
             placed_cloud.cautions.append(
                 f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
             )
-        if self.pipeline.completer.varies:
-            return placement, parts, [text] * options.samples
-        return placement, parts, self.phrasebook.variations(text, parts, options.samples, options.seed)
+        if self.varies:
+            return _Plan(placement, parts, [text] * options.samples)
+        return _Plan(placement, parts, self.phrasebook.variations(text, parts, options.samples, options.seed))
 
     def _grow(self, requests: Sequence[tuple[Placement, str | None, int]], options: Options) -> Iterator[Grown]:
         """New points for each placed cloud, prompt and sample number."""
@@ -282,7 +287,7 @@ class Model:
             prompts = [prompt or "" for _, prompt, _ in batch]
             samples = [sample for *_, sample in batch]
             seeds = [options.seed] * len(batch)
-            with fast_layers(self.pipeline.device, self.about.get("size")):
+            with torch.no_grad(), fast_layers(self.pipeline.device, self.about.get("size")):
                 prediction = self.pipeline(torch.cat(clouds), prompts, samples, seeds, count, options.hedge)
             for row, points in enumerate(prediction.points.cpu().numpy()):
                 if prediction.lacking is not None and not prediction.lacking[row].any():
@@ -290,33 +295,33 @@ class Model:
                 else:
                     yield points, None if prediction.labels is None else prediction.labels[row].cpu().numpy()
 
-    @torch.no_grad()
-    def complete_placed(self, placed_clouds: Sequence[PlacedCloud], options: Options) -> list[list[Completion]]:
+    def complete_placed(self, placed_clouds: Sequence[PlacedCloud], options: Options) -> list[Iterator[Completion]]:
+        """Each cloud's answers. They are made as they are taken, so take them in order, cloud by cloud."""
         plans = [self._plan(placed_cloud, options) for placed_cloud in placed_clouds]
-        grown = self._grow([(plan[0], prompt, k) for plan in plans for k, prompt in enumerate(plan[2])], options)
-        completed = []
-        for placed_cloud, (placement, parts, prompts) in zip(placed_clouds, plans, strict=True):
-            answers = [
-                self._join(placed_cloud, placement, parts, prompt or None, next(grown), options) for prompt in prompts
-            ]
-            if not answers:
-                answers = [
-                    self._join(placed_cloud, placement, parts, None, NOTHING, replace(options, replace=()))
-                ] * options.samples
-            elif not answers[0].generated.any():
-                placed_cloud.cautions.append(NOTHING_MISSING)
-            completed.append(answers)
-        return completed
+        requests = [(plan.placement, prompt, sample) for plan in plans for sample, prompt in enumerate(plan.prompts)]
+        owners = [number for number, plan in enumerate(plans) for _ in plan.prompts]
+        grown = zip(owners, self._grow(requests, options), strict=True)
 
+        def answers(number: int) -> Iterator[Completion]:
+            placed_cloud = placed_clouds[number]
+            plan = plans[number]
+            if not plan.prompts:
+                unchanged = self._join(placed_cloud, plan, None, NOTHING, replace(options, replace=()))
+                yield from [unchanged] * options.samples
+            for sample, prompt in enumerate(plan.prompts):
+                # An earlier cloud's answers may have been left untaken.
+                new = next(new for owner, new in grown if owner == number)
+                if not sample and not len(new[0]):
+                    placed_cloud.cautions.append(NOTHING_MISSING)
+                yield self._join(placed_cloud, plan, prompt or None, new, options)
+
+        return [answers(number) for number in range(len(plans))]
+
+    @torch.no_grad()
     def _join(
-        self,
-        placed_cloud: PlacedCloud,
-        placement: Placement,
-        parts: list[int],
-        prompt: str | None,
-        grown: Grown,
-        options: Options,
+        self, placed_cloud: PlacedCloud, plan: _Plan, prompt: str | None, grown: Grown, options: Options
     ) -> Completion:
+        placement, parts, _ = plan
         new, labels = grown
         if labels is None and len(parts) == 1:
             labels = np.full(len(new), parts[0])
@@ -339,9 +344,13 @@ def _warn(placed_cloud: PlacedCloud) -> None:
         warnings.warn(caution, InputWarning, stacklevel=3)
 
 
-def load(model: str | Path, device: str = "cpu") -> Model:
-    """Open a run folder or its ``model.safetensors``. No code from the file runs, and no network is used."""
-    pipeline, about = model_file.read(model)
+def load(model: str | Path, device: str = "cpu", networks: NetworkClasses = ()) -> Model:
+    """Open a run folder or its ``model.safetensors``. No code from the file runs, and nothing is downloaded.
+
+    Args:
+        networks: Your own network classes, if the model was trained with any.
+    """
+    pipeline, about, _ = model_file.read(model, networks)
     try:
         pipeline = pipeline.to(device)
     except (RuntimeError, AssertionError) as error:

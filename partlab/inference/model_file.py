@@ -1,29 +1,46 @@
 """``model.safetensors``: the weights, and one JSON record of everything else that inference needs."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import torch
 from safetensors import safe_open
+from safetensors.torch import load_file
 from safetensors.torch import save as serialise
+from torch import Tensor
 
+from partlab.digests import weights_digest
 from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write
-from partlab.inference.migrations import migrate_weights
+from partlab.inference.kinds import NetworkClasses, UnknownNetworkError
+from partlab.inference.migrations import migrate_blueprint, migrate_weights
 from partlab.inference.pipeline import Pipeline
+from partlab.shapes.signatures import no_signatures
 
 FILE_NAME = "model.safetensors"
-FORMAT = 2
+MODEL_FORMAT = 2
 MAX_SAMPLE_POINTS = 2**16
+TRAINED_SHAPES = "trained_shapes"
 
 
-def save(pipeline: Pipeline, about: dict[str, Any], path: Path) -> None:
-    record = {"format": FORMAT, "blueprint": pipeline.blueprint(), "about": about}
-    weights = {name: value.detach().cpu().contiguous() for name, value in pipeline.state_dict().items()}
+class StoredModel(NamedTuple):
+    """A pipeline, what its file says of its training, and the signatures of the shapes that it learned from."""
+
+    pipeline: Pipeline
+    about: dict[str, Any]
+    trained_shapes: Tensor
+
+
+def save(model: StoredModel, path: Path) -> None:
+    record = {"format": MODEL_FORMAT, "blueprint": model.pipeline.blueprint(), "about": model.about}
+    tensors = {**model.pipeline.state_dict(), TRAINED_SHAPES: model.trained_shapes}
+    # Copies, since the format refuses tied weights.
+    copies = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
     with atomic_write(path) as temporary:
         # save_file would make the file readable by its owner alone.
-        temporary.write_bytes(serialise(weights, {"partlab": json.dumps(record)}))
+        temporary.write_bytes(serialise(copies, {"partlab": json.dumps(record)}))
 
 
 def locate(model: str | Path) -> Path:
@@ -39,23 +56,49 @@ def check_format(path: Path, found: int, known: int) -> None:
         raise PartlabError(f"{path}: format {found} is newer than this partlab reads ({known}); upgrade partlab")
 
 
-def read(model: str | Path) -> tuple[Pipeline, dict[str, Any]]:
-    """The pipeline in a model file or run folder, and what the file says about its training."""
-    path = locate(model)
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
     try:
-        with safe_open(path, "pt") as file:
-            record = json.loads(file.metadata()["partlab"])
-            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        check_format(path, record["format"], FORMAT)
-        weights = migrate_weights(weights, record["format"])
-        pipeline = Pipeline.build(record["blueprint"], weights)
-        about = dict(record["about"])
-        sound = all(value.dtype == torch.float32 and value.sum().isfinite() for value in weights.values())
-        if not sound or not 0 < pipeline.sample_points <= MAX_SAMPLE_POINTS:
-            raise ValueError("its values are out of range")
+        yield
+    except UnknownNetworkError as error:
+        raise UnknownNetworkError(f"{path}: {error}") from error
     except Exception as error:
         if isinstance(error, PartlabError) and str(path) in str(error):
             raise
         cause = str(error).splitlines()[0][:120] if str(error) else type(error).__name__
         raise PartlabError(f"{path}: not a partlab model file, or damaged ({cause}); copy or train it again") from error
-    return pipeline.eval(), about
+
+
+def read_record(model: str | Path) -> dict[str, Any]:
+    """The ``format``, ``blueprint`` and ``about`` of a model file or run folder, without its weights."""
+    path = locate(model)
+    with _naming_damage(path), safe_open(path, "pt") as file:
+        record = json.loads(file.metadata()["partlab"])
+        check_format(path, record["format"], MODEL_FORMAT)
+        return {**record, "about": dict(record["about"]), "blueprint": dict(record["blueprint"])}
+
+
+def digest_of(model: str | Path) -> str:
+    """Of a model file's weights."""
+    path = locate(model)
+    record = read_record(path)
+    if "weights" in record["about"]:
+        return record["about"]["weights"]
+    with _naming_damage(path):
+        weights = migrate_weights(load_file(path), record["format"])
+    return weights_digest({name: value for name, value in weights.items() if name != TRAINED_SHAPES})
+
+
+def read(model: str | Path, networks: NetworkClasses = ()) -> StoredModel:
+    """``networks`` are the caller's own classes, which the file may name."""
+    path = locate(model)
+    record = read_record(path)
+    with _naming_damage(path):
+        weights = migrate_weights(load_file(path), record["format"])
+        trained_shapes = weights.pop(TRAINED_SHAPES, no_signatures())
+        pipeline = Pipeline.build(migrate_blueprint(record["blueprint"], record["format"], networks), weights, networks)
+        if not 0 < pipeline.sample_points <= MAX_SAMPLE_POINTS or not all(
+            value.sum().isfinite() for value in pipeline.parameters()
+        ):
+            raise ValueError("its values are out of range")
+    return StoredModel(pipeline.float().eval(), record["about"], trained_shapes)

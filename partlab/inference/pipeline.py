@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from itertools import chain
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from partlab import nets
+from partlab.inference.kinds import NetworkClasses, build_network, kind_of
 from partlab.nets import CompletionNetwork, Network, Observation, Prediction, Segmenter, TextEncoder
 from partlab.nets.segmenter import confident_labels
 from partlab.shapes.categories import Category
@@ -15,7 +16,7 @@ from partlab.shapes.frames import Frame
 from partlab.shapes.sampling import subsample
 
 FrameName = Literal["input", "dataset"]
-_ROLES = ("network", "text", "segmenter")
+ROLES = ("network", "text", "segmenter")
 
 
 class Pipeline(nn.Module):
@@ -25,48 +26,60 @@ class Pipeline(nn.Module):
         frame: ``input`` normalises each cloud by its own points; ``dataset`` takes it as it is.
         sample_points: How many points stand for a cloud.
         dropped_share: The share of least certain labels that a part-aware network does not see.
+        up, front: The axes that an input is taken to have where there is no segmenter to find them.
     """
 
     def __init__(
-        self, category: Category, frame: FrameName = "input", sample_points: int = 2048, dropped_share: float = 0.0
+        self,
+        category: Category,
+        frame: FrameName = "input",
+        sample_points: int = 2048,
+        dropped_share: float = 0.0,
+        up: str = "y",
+        front: str = "+z",
     ) -> None:
         super().__init__()
         self.category = category
         self.frame = frame
         self.sample_points = sample_points
         self.dropped_share = dropped_share
+        self.up = up
+        self.front = front
         self.network: Network | None = None
         self.text: TextEncoder | None = None
         self.segmenter: Segmenter | None = None
 
     @property
     def device(self) -> torch.device:
-        return next(self.parameters()).device
+        return next(chain(self.parameters(), self.buffers())).device
 
     @property
     def completer(self) -> CompletionNetwork:
         assert isinstance(self.network, CompletionNetwork)
         return self.network
 
+    def networks(self) -> dict[str, Network]:
+        return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
+
     def blueprint(self) -> dict[str, Any]:
         """Plain data from which :meth:`build` makes a pipeline that this one's weights fit."""
-        settings = ("frame", "sample_points", "dropped_share")
-        modules = {role: getattr(self, role) for role in _ROLES if getattr(self, role) is not None}
+        settings = ("frame", "sample_points", "dropped_share", "up", "front")
         return {
             "category": asdict(self.category),
             "settings": {name: getattr(self, name) for name in settings},
-            "modules": {role: {"kind": type(m).__name__, "arguments": m.arguments} for role, m in modules.items()},
+            "modules": {
+                role: {"kind": kind_of(type(network)), "arguments": network.arguments}
+                for role, network in self.networks().items()
+            },
         }
 
     @classmethod
-    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor]) -> "Pipeline":
-        """Nothing is allocated for the blueprint's dimensions: the weights are checked against them and adopted."""
+    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor], networks: NetworkClasses = ()) -> "Pipeline":
+        """``networks`` are the caller's own classes, which the blueprint may name."""
         pipeline = cls(Category.restore(blueprint["category"]), **blueprint["settings"])
-        with torch.device("meta"):
-            for role in _ROLES:
-                if module := blueprint["modules"].get(role):
-                    # A file can name only these; nothing that it says is ever imported.
-                    setattr(pipeline, role, nets.STORABLE[module["kind"]](**module["arguments"]))
+        for role in ROLES:
+            if module := blueprint["modules"].get(role):
+                setattr(pipeline, role, build_network(module["kind"], module["arguments"], networks))
         pipeline.load_state_dict(weights, assign=True)
         return pipeline
 
@@ -96,7 +109,7 @@ class Pipeline(nn.Module):
         self,
         points: Tensor,
         prompts: Sequence[str] = (),
-        answers: Sequence[int] = (),
+        samples: Sequence[int] = (),
         seeds: Sequence[int] = (),
         count: int = Observation.count,
         hedge: bool = False,
@@ -104,7 +117,7 @@ class Pipeline(nn.Module):
         """New points for posed clouds, in those clouds' coordinates. See :class:`Observation` for the rest."""
         tokens = None if self.text is None else self.text.tokenise(prompts or [""] * len(points))
         seen, frame = self.observe(points, tokens)
-        seen.answers = torch.tensor(answers or [0] * len(points), device=points.device)
+        seen.samples = torch.tensor(samples or [0] * len(points), device=points.device)
         seen.seeds = list(seeds or [0] * len(points))
         seen.count = count
         seen.hedge = hedge

@@ -11,10 +11,11 @@ from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS, object_rows
 from partlab.inference.pipeline import Pipeline
 from partlab.nets.segmenter import Verdict
-from partlab.shapes.frames import axis_vector, orientation
+from partlab.shapes.frames import USUAL_FRONT, axis_vector, orientation
 from partlab.shapes.sampling import choose_rows
 
 PLACED_POINTS = 16384
+MIN_DISTINCT_SHARE = 0.9
 # The better of y and z must look this many times as upright as the other.
 UP_ODDS = 2.0
 # A floor seen from the wrong side is a wall, which the segmenter cannot judge; so finding one counts as evidence.
@@ -59,14 +60,26 @@ class Placement:
         return (1.0 if self.verdict is None else float(self.verdict[Verdict.UPRIGHT])) * FLOOR_ODDS**on_floor
 
 
+def _first_rows(points: np.ndarray) -> np.ndarray:
+    """The row at which each distinct point first stands, in order."""
+    rows = np.ascontiguousarray(points, np.float64).view([("", "V24")])[:, 0]
+    return np.sort(np.unique(rows, return_index=True)[1])
+
+
 def distinct_sample(cloud: np.ndarray, seed: int = 0) -> np.ndarray:
     """A sample of a cloud's distinct points, large enough to stand for it."""
-    points = np.asarray(cloud[choose_rows(len(cloud), min(len(cloud), PLACED_POINTS), seed)], np.float64)
-    rows = np.ascontiguousarray(points).view([("", "V24")])[:, 0]
-    points = points[np.sort(np.unique(rows, return_index=True)[1])]
-    if len(points) < MIN_POINTS:
-        raise PartlabError(f"only {len(points)} distinct points; at least {MIN_POINTS} are needed")
-    return points
+    points = cloud[choose_rows(len(cloud), min(len(cloud), PLACED_POINTS), seed)]
+    rows = _first_rows(points)
+    if len(cloud) > len(points) and len(rows) < MIN_DISTINCT_SHARE * len(points):
+        # Repeats, such as a depth frame's invalid pixels, have crowded the object out of the sample.
+        keys = np.asarray(cloud, np.float64) @ np.sqrt([2.0, 3.0, 5.0])
+        distinct = np.unique(keys, return_index=True)[1]
+        points = cloud[distinct[choose_rows(len(distinct), min(len(distinct), PLACED_POINTS), seed)]]
+        points = np.random.default_rng(seed).permutation(points)
+        rows = _first_rows(points)
+    if len(rows) < MIN_POINTS:
+        raise PartlabError(f"only {len(rows)} distinct points; at least {MIN_POINTS} are needed")
+    return np.asarray(points[rows], np.float64)
 
 
 def samples(pipeline: Pipeline, placements: Sequence[Placement], count: int | None = None, seed: int = 0) -> Tensor:
@@ -104,6 +117,15 @@ def _face_front(pipeline: Pipeline, placements: list[Placement], turn: bool) -> 
             placement.clutter = placement.clutter @ unturn.T
 
 
+def _assumed_axes(pipeline: Pipeline, up: str, front: str) -> tuple[str, str]:
+    """Without a segmenter, an input is taken to lie as the training files did."""
+    up = pipeline.up if up.lower() == "auto" else up
+    if front.lower() != "auto":
+        return up, front
+    as_trained = np.array_equal(axis_vector(up, "up"), axis_vector(pipeline.up, "up"))
+    return up, pipeline.front if as_trained else USUAL_FRONT[up.strip().lower()[-1]]
+
+
 @torch.no_grad()
 def place(
     pipeline: Pipeline,
@@ -113,12 +135,12 @@ def place(
     with_verdict: bool = False,
 ) -> list[Placement]:
     """Clean and pose sampled clouds. ``with_verdict`` asks for a verdict even where the pose is given."""
+    if pipeline.segmenter is None:
+        up, front = _assumed_axes(pipeline, up, front)
     facing = None if front.lower() == "auto" else front
     ups = [up]
     if up.lower() == "auto":
         ups = [axis for axis in "yz" if facing is None or not axis_vector(facing, "front") @ axis_vector(axis, "up")]
-    if pipeline.segmenter is None and (len(ups) > 1 or facing is None):
-        raise PartlabError("this model carries no segmenter to find the pose; give both up and front")
     options = [_stand(pipeline, points, axis, facing) for points in distinct for axis in ups]
     if pipeline.segmenter is not None and (with_verdict or len(ups) > 1 or facing is None):
         _face_front(pipeline, options, turn=facing is None)

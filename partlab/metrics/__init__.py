@@ -1,7 +1,7 @@
-"""Scores, as torchmetrics named for their conventions. All are unscaled."""
+"""Scores, as torchmetrics named for their conventions. All are unscaled, and every protocol's pass through them."""
 
-from partlab.metrics.cases import CaseScores
 from partlab.metrics.clouds import (
+    CaseMetric,
     ChamferL1Half,
     ChamferL1Sum,
     ChamferL2,
@@ -9,21 +9,26 @@ from partlab.metrics.clouds import (
     FScore,
     OneWayChamfer,
     OneWayHausdorff,
+    cloud_scores,
 )
 from partlab.metrics.diversity import InputHausdorff, PerInputMMD, SetMMD, TotalMutualDifference
-from partlab.ops.scores import cloud_scores
+from partlab.metrics.labels import MeanIoU, PointAccuracy
+from partlab.metrics.obedience import Obedience
 
 __all__ = [
-    "CaseScores",
+    "CaseMetric",
     "ChamferL1Half",
     "ChamferL1Sum",
     "ChamferL2",
     "EarthMovers",
     "FScore",
     "InputHausdorff",
+    "MeanIoU",
+    "Obedience",
     "OneWayChamfer",
     "OneWayHausdorff",
     "PerInputMMD",
+    "PointAccuracy",
     "SetMMD",
     "TotalMutualDifference",
     "cloud_scores",

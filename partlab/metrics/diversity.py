@@ -1,33 +1,53 @@
 """Scores of (B, K, N, 3) completions: K for each input."""
 
-import torch
 from torch import Tensor
-from torchmetrics import MeanMetric, Metric
+from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
 from partlab import ops
-from partlab.ops.scores import each_against, mutual_difference
+from partlab.metrics.clouds import CaseMetric
 
 
-class TotalMutualDifference(MeanMetric):
-    """TMD: each completion's mean CD-L2 to the others of its input, summed."""
-
-    def update(self, completions: Tensor) -> None:  # type: ignore[override]
-        super().update(mutual_difference(completions))
+def _paired(completions: Tensor, clouds: Tensor) -> tuple[Tensor, Tensor]:
+    """Each completion beside its input's (B, M, 3) cloud."""
+    return completions.flatten(0, 1), clouds.repeat_interleave(completions.shape[1], 0)
 
 
-class InputHausdorff(MeanMetric):
+class TotalMutualDifference(CaseMetric):
+    """TMD: each completion's mean CD-L2 to the others of its input, summed. One alone gives 0."""
+
+    def __init__(self) -> None:
+        super().__init__("tmd")
+
+    def per_case(self, *clouds: Tensor) -> Tensor:
+        [completions] = clouds
+        count = completions.shape[1]
+        total = completions.new_zeros(len(completions))
+        for shift in range(1, count):
+            pairs = ops.chamfer(completions[:, :-shift].flatten(0, 1), completions[:, shift:].flatten(0, 1))
+            total += pairs.view(len(completions), -1).sum(1) * 2 / (count - 1)
+        return total
+
+
+class InputHausdorff(CaseMetric):
     """MPC's UHD: the largest distance from a point of the (B, M, 3) input to a completion, averaged over them."""
 
-    def update(self, completions: Tensor, inputs: Tensor) -> None:  # type: ignore[override]
-        super().update(each_against(completions, inputs)["uhd_gt_to_pred"].mean(1))
+    def __init__(self) -> None:
+        super().__init__("uhd")
+
+    def per_case(self, *clouds: Tensor) -> Tensor:
+        completions, inputs = _paired(*clouds)
+        return ops.nearest_distances(inputs, completions).amax(1).view(len(clouds[0]), -1).mean(1)
 
 
-class PerInputMMD(MeanMetric):
+class PerInputMMD(CaseMetric):
     """MMD as P2M2-Net words it: the least CD-L2 between a (B, M, 3) ground truth and its own completions."""
 
-    def update(self, completions: Tensor, truths: Tensor) -> None:  # type: ignore[override]
-        super().update(each_against(completions, truths)["cd_l2"].amin(1))
+    def __init__(self) -> None:
+        super().__init__("mmd_per_input")
+
+    def per_case(self, *clouds: Tensor) -> Tensor:
+        return ops.chamfer(*_paired(*clouds)).view(len(clouds[0]), -1).amin(1)
 
 
 class SetMMD(Metric):
@@ -37,6 +57,7 @@ class SetMMD(Metric):
         from_completions: Go from each completion to its nearest ground truth instead, as PoinTr does on KITTI.
     """
 
+    name = "mmd_set"
     full_state_update = False
     completions: list[Tensor]
     truths: list[Tensor]
@@ -47,10 +68,14 @@ class SetMMD(Metric):
         self.add_state("completions", [], dist_reduce_fx="cat")
         self.add_state("truths", [], dist_reduce_fx="cat")
 
+    def per_case(self, completions: Tensor, truths: Tensor) -> Tensor:
+        """The least distance of each of all (B, M, 3) truths, or else of each completion."""
+        pool = completions.flatten(0, 1)
+        return ops.nearest_clouds(pool, truths) if self.from_completions else ops.nearest_clouds(truths, pool)
+
     def update(self, completions: Tensor, truths: Tensor) -> None:
-        self.completions.append(completions.flatten(0, 1))
+        self.completions.append(completions)
         self.truths.append(truths)
 
-    def compute(self) -> torch.Tensor:
-        clouds = dim_zero_cat(self.truths), dim_zero_cat(self.completions)
-        return ops.nearest_clouds(*(clouds[::-1] if self.from_completions else clouds)).mean()
+    def compute(self) -> Tensor:
+        return self.per_case(dim_zero_cat(self.completions), dim_zero_cat(self.truths)).mean()

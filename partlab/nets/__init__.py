@@ -1,11 +1,11 @@
 """Plain torch networks. Each knows its own smoke, small and paper sizes."""
 
-from partlab.nets.base import CompletionNetwork, Network, Observation, Prediction
-from partlab.nets.global_decoders import PCN, FoldingNet, Retrieval, TopNet
-from partlab.nets.lexicon import Lexicon
-from partlab.nets.local_decoders import PMPNet, SnowflakeNet
+from partlab.nets.base import CompletionNetwork, Network, Observation, Prediction, Size
+from partlab.nets.baselines.global_decoders import PCN, FoldingNet, Retrieval, TopNet
+from partlab.nets.baselines.local_decoders import PMPNet, SnowflakeNet
 from partlab.nets.part_embedder import PartEmbedder
-from partlab.nets.partflow import PartFlow
+from partlab.nets.partflow.lexicon import Lexicon
+from partlab.nets.partflow.network import PartFlow
 from partlab.nets.pointr import P2M2Net, PoinTr
 from partlab.nets.ppcc import PPCC
 from partlab.nets.segmenter import Segmenter
@@ -27,12 +27,11 @@ __all__ = [
     "Prediction",
     "Retrieval",
     "Segmenter",
+    "Size",
     "SnowflakeNet",
     "TextEncoder",
     "TopNet",
 ]
 
-# What a model file may ask to be built.
-STORABLE: dict[str, type[Network]] = {
-    name: kind for name in __all__ if issubclass(kind := globals()[name], Network) and hasattr(kind, "SIZES")
-}
+# What a model file may ask to be built, besides the classes that the caller names.
+BUILT_IN: dict[str, type[Network]] = {name: kind for name in __all__ if getattr(kind := globals()[name], "SIZES", None)}

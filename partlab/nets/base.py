@@ -1,8 +1,10 @@
 """What all networks share: sizes, and the types that completion networks take and give."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from inspect import Parameter, signature
 from types import SimpleNamespace
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 import torch
@@ -12,28 +14,84 @@ from partlab.errors import PartlabError
 
 Size = Literal["smoke", "small", "paper"]
 SizeTable = dict[str, tuple[int, int, int]]
+Minimums = dict[str, tuple[int | str, ...]]
 MAX_LAYERS = 64
 MAX_UNITS = 2**18
-MIN_OUTPUT = 128
+MIN_OUTPUT_POINTS = 128
+DEFAULT_OUTPUT_POINTS = 1024
 
 
 class Network(nn.Module):
-    """A module that can be rebuilt from ``arguments``, whatever its size presets later become."""
+    """A module that a model file can rebuild from its constructor's arguments, which must be plain data.
 
-    SIZES: ClassVar[SizeTable]
+    Attributes:
+        SIZES: Each dimension at the smoke, small and paper size.
+        AT_LEAST: For a dimension, the numbers and other dimensions that it may not be below. By default 1.
+        MULTIPLE_OF: For a dimension, the other one that must divide it.
+        SAMPLER_ARGUMENTS: The arguments that change answers but not training, so a test may set them freely.
+        dims: The dimensions that were chosen.
+    """
 
-    def __init__(self, size: Size, dims: dict[str, int] | None, **options: Any) -> None:
+    SIZES: ClassVar[SizeTable] = {}
+    AT_LEAST: ClassVar[Minimums] = {}
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {}
+    SAMPLER_ARGUMENTS: ClassVar[tuple[str, ...]] = ()
+    completes: ClassVar[bool] = False
+    _given: dict[str, Any]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        network = super().__new__(cls)
+        constructor = signature(cls.__init__)
+        bound = constructor.bind_partial(network, *args, **kwargs)
+        bound.apply_defaults()
+        given: dict[str, Any] = {}
+        for name, value in list(bound.arguments.items())[1:]:
+            kind = constructor.parameters[name].kind
+            if kind is Parameter.VAR_KEYWORD:
+                given |= {"dims": None, **value}
+            elif kind is not Parameter.VAR_POSITIONAL:
+                given[name] = value
+        network.__dict__["_given"] = given
+        return network
+
+    def __init__(self, size: Size = "paper", dims: dict[str, int] | None = None, **chosen: Any) -> None:
+        """``chosen`` holds the values that a subclass settled on for arguments that it was given as None."""
         super().__init__()
-        chosen = {name: values[get_args(Size).index(size)] for name, values in self.SIZES.items()}
-        for name, value in (dims or {}).items():
-            if name not in chosen:
-                raise PartlabError(f"{type(self).__name__} has no dimension {name!r}; it has {', '.join(chosen)}")
-            most = MAX_LAYERS if name.endswith("layers") else MAX_UNITS
-            if not 0 <= value <= most:
-                raise PartlabError(f"dims.{name} must be between 0 and {most}, not {value}")
-            chosen[name] = value
-        self.dims = SimpleNamespace(**chosen)
-        self.arguments = {"dims": chosen, **options}
+        self.size = size
+        self.dims = SimpleNamespace(**self._choose_dims(size, dims or {}))
+        self._given |= {name: value for name, value in chosen.items() if self._given.get(name, 0) is None}
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """What builds this network again, whatever its sizes and defaults later become."""
+        return self._given | ({"dims": dict(vars(self.dims))} if "dims" in self._given else {})
+
+    @property
+    def sampler_settings(self) -> dict[str, Any]:
+        return {name: self.arguments.get(name) for name in self.SAMPLER_ARGUMENTS}
+
+    @classmethod
+    def _choose_dims(cls, size: Size, overrides: dict[str, int]) -> dict[str, int]:
+        dims = {name: values[get_args(Size).index(size)] for name, values in cls.SIZES.items()}
+        if unknown := sorted(overrides.keys() - dims.keys()):
+            raise PartlabError(f"{cls.__name__} has no dimension {unknown[0]!r}; it has {', '.join(dims)}")
+        dims |= overrides
+        for name, value in dims.items():
+            counts_layers = name.endswith("layers")
+            if value > (limit := MAX_LAYERS if counts_layers else MAX_UNITS):
+                raise PartlabError(f"dims.{name} must be at most {limit}, not {value}")
+            for bound in cls.AT_LEAST.get(name, (0 if counts_layers or 0 in cls.SIZES[name] else 1,)):
+                minimum = dims[bound] if isinstance(bound, str) else bound
+                if value < minimum:
+                    named = f"dims.{bound} ({minimum})" if isinstance(bound, str) else minimum
+                    raise PartlabError(f"dims.{name} of {cls.__name__} must be at least {named}, not {value}")
+        for name, divisor in cls.MULTIPLE_OF.items():
+            if dims[name] % dims[divisor]:
+                raise PartlabError(
+                    f"dims.{name} ({dims[name]}) of {cls.__name__} must be a multiple of dims.{divisor} "
+                    f"({dims[divisor]}); change one of them"
+                )
+        return dims
 
 
 @dataclass
@@ -46,10 +104,10 @@ class Observation:
         words: (B, T, C) encoded prompts; for networks that read text.
         word_mask: (B, T), false on padding.
         shares: (B, P) true share of the surface in each part, which training gives in place of the guess.
-        answers: (B,) which of its answers a network that varies should give, 0 being the default. None in training.
+        samples: (B,) which of its answers a network that varies should give, 0 being the default. None in training.
         seeds: What each of those answers is drawn from.
         count: How many points are wanted of a network that can give any number.
-        hedge: Asks PartFlow to blur over the likely answers, and not to give one of them.
+        hedge: Asks a network that ``hedges`` to blur over the likely answers, and not to give one of them.
     """
 
     points: Tensor
@@ -57,16 +115,16 @@ class Observation:
     words: Tensor | None = None
     word_mask: Tensor | None = None
     shares: Tensor | None = None
-    answers: Tensor | None = None
+    samples: Tensor | None = None
     seeds: list[int] = field(default_factory=list)
     count: int = 2048
     hedge: bool = False
 
     def noise(self, *shape: int) -> Tensor:
-        """(B, *shape) normal noise: fresh in training, else a function of each row's seed and answer alone."""
-        if self.answers is None:
+        """(B, *shape) normal noise: fresh in training, else a function of each row's seed and sample alone."""
+        if self.samples is None:
             return torch.randn(len(self.points), *shape, device=self.points.device)
-        pairs = zip(self.seeds, self.answers.tolist(), strict=True)
+        pairs = zip(self.seeds, self.samples.tolist(), strict=True)
         rows = [np.random.default_rng(pair).standard_normal(shape, np.float32) for pair in pairs]
         return torch.from_numpy(np.stack(rows)).to(self.points.device)
 
@@ -100,18 +158,39 @@ class Prediction:
 
 
 class CompletionNetwork(Network):
-    """Maps an :class:`Observation` of ``dims.input_points`` points to a :class:`Prediction`."""
+    """Maps an :class:`Observation` of ``dims.input_points`` points to a :class:`Prediction`.
 
+    Attributes:
+        reads_text, reads_parts: Whether the observation must hold words, and part labels.
+        varies: Whether one input and prompt have several answers.
+        chooses_parts: Whether it works out what its input lacks, and gives only that, in any number of points.
+        hedges: Whether it also has a blurred answer that minimises the expected error.
+    """
+
+    completes = True
     reads_text: ClassVar[bool] = False
     reads_parts: ClassVar[bool] = False
-    # Whether one input and prompt have several answers.
     varies: ClassVar[bool] = False
-    # Whether it works out what its input lacks, and gives only that, in any number of points.
     chooses_parts: ClassVar[bool] = False
+    hedges: ClassVar[bool] = False
+
+    def __init__(self, size: Size = "paper", dims: dict[str, int] | None = None, **chosen: Any) -> None:
+        super().__init__(size, dims, **chosen)
+        if "input_points" not in self.SIZES:
+            raise PartlabError(f"{type(self).__name__}.SIZES must hold input_points, as in (128, 1024, 2048)")
+
+    def memorise(self, examples: Iterable[tuple[Observation, Tensor]]) -> None:
+        """Before each validation, is offered endless batches of training inputs with their true answers."""
+
+    def swap_part(self, seen: Observation, part: int) -> Prediction:
+        """Complete two inputs, the first with one part's feature taken from the second."""
+        raise PartlabError(f"{type(self).__name__} has no part features to swap; use a PPCC model")
 
 
-def check_multiple(output_points: int, factor: int) -> None:
-    if output_points % factor or not MIN_OUTPUT <= output_points <= MAX_UNITS:
+def checked_output_points(output_points: int | None, factor: int = 1) -> int:
+    count = DEFAULT_OUTPUT_POINTS if output_points is None else output_points
+    if count % factor or not MIN_OUTPUT_POINTS <= count <= MAX_UNITS:
         raise PartlabError(
-            f"output_points must be a multiple of {factor} from {MIN_OUTPUT} to {MAX_UNITS}, not {output_points}"
+            f"output_points must be a multiple of {factor} from {MIN_OUTPUT_POINTS} to {MAX_UNITS}, not {count}"
         )
+    return count

@@ -8,7 +8,7 @@ from torch.nn import functional
 from partlab import ops
 from partlab.nets.base import Network, Size, SizeTable
 from partlab.nets.layers import mlp
-from partlab.nets.point_encoder import PROMPTED_ENCODER_SIZES, PointEncoder
+from partlab.nets.point_encoder import ENCODER_MINIMUMS, PROMPTED_ENCODER_SIZES, PointEncoder
 from partlab.nets.text import TEXT_WIDTH, pool_words
 
 
@@ -17,10 +17,12 @@ class PartEmbedder(Network):
 
     Args:
         size: Set by the experiment's ``size``.
-        dims: Overrides of single dimensions, such as ``{width: 256}``.
+        dims: Overrides of single dimensions, such as ``{width: 192}``.
     """
 
     SIZES: ClassVar[SizeTable] = {**PROMPTED_ENCODER_SIZES, "text_width": TEXT_WIDTH, "embedding": (16, 128, 256)}
+    AT_LEAST = ENCODER_MINIMUMS
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
 
     def __init__(self, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims)

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from torch import Tensor, nn
 
 from partlab import ops
-from partlab.nets.base import SizeTable
+from partlab.nets.base import Minimums, SizeTable
 from partlab.nets.layers import Block, EdgeConv, mlp
 from partlab.shapes.sampling import subsample
 
@@ -20,6 +20,11 @@ ENCODER_SIZES: SizeTable = {
     "heads": (2, 4, 6),
     "encoder_layers": (1, 2, 6),
     "global_width": (32, 256, 1024),
+}
+ENCODER_MINIMUMS: Minimums = {
+    "input_points": ("neighbours",),
+    "centres": ("neighbours", GEOMETRY_NEIGHBOURS),
+    "proxies": (GEOMETRY_NEIGHBOURS,),
 }
 # Guided by a prompt, the small size needs only a sparse look at its input.
 PROMPTED_ENCODER_SIZES: SizeTable = {**ENCODER_SIZES, "input_points": (128, 512, 1024), "centres": (32, 128, 512)}

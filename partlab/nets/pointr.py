@@ -6,12 +6,31 @@ import torch
 from torch import Tensor, nn
 
 from partlab import ops
-from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, check_multiple
+from partlab.nets.base import (
+    CompletionNetwork,
+    Minimums,
+    Observation,
+    Prediction,
+    Size,
+    SizeTable,
+    checked_output_points,
+)
 from partlab.nets.layers import Block, ExactLinear, Folding, Joined, mlp
-from partlab.nets.point_encoder import ENCODER_SIZES, GEOMETRY_NEIGHBOURS, PROMPTED_ENCODER_SIZES, PointEncoder
+from partlab.nets.point_encoder import (
+    ENCODER_MINIMUMS,
+    ENCODER_SIZES,
+    GEOMETRY_NEIGHBOURS,
+    PROMPTED_ENCODER_SIZES,
+    PointEncoder,
+)
 from partlab.nets.text import TEXT_WIDTH, pool_words
+from partlab.shapes.sampling import subsample
 
 FOLD_SIDE = 4
+# The release's settings for PCN and ShapeNet-55.
+DENSE_FOLD_SIDE = 8
+MIN_DENSE_POINTS = 6144
+WHOLE_OBJECT_INPUT_POINTS = 2048
 # Patches start small, or the first steps are spent pulling them in.
 FOLD_SCALE = 0.3
 
@@ -21,16 +40,30 @@ class PoinTr(CompletionNetwork):
 
     Args:
         size: Set by the experiment's ``size``.
-        output_points: How many points to predict; a multiple of 16.
-        dims: Overrides of single dimensions, such as ``{width: 256}``.
+        output_points: How many points to give (by default as many as are scored); a multiple of 16.
+        dims: Overrides of single dimensions, such as ``{width: 192}``.
+        append_input: Spend up to half of the output on the input's own points, as PoinTr does on whole objects.
     """
 
     SIZES: ClassVar[SizeTable] = {**ENCODER_SIZES, "decoder_layers": (1, 2, 8), "fold_width": (8, 48, 256)}
+    AT_LEAST: ClassVar[Minimums] = {**ENCODER_MINIMUMS, "fold_width": (2,)}
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
 
-    def __init__(self, size: Size = "paper", output_points: int = 1024, dims: dict[str, int] | None = None) -> None:
+    def __init__(
+        self,
+        size: Size = "paper",
+        output_points: int | None = None,
+        dims: dict[str, int] | None = None,
+        append_input: bool = False,
+    ) -> None:
+        output_points = checked_output_points(output_points, FOLD_SIDE**2)
+        if append_input and size == "paper":
+            dims = {"input_points": WHOLE_OBJECT_INPUT_POINTS, **(dims or {})}
         super().__init__(size, dims, output_points=output_points)
-        check_multiple(output_points, FOLD_SIDE**2)
-        queries = output_points // FOLD_SIDE**2
+        new_points = output_points - append_input * min(self.dims.input_points, output_points // 2)
+        side = DENSE_FOLD_SIDE if append_input and new_points >= MIN_DENSE_POINTS else FOLD_SIDE
+        queries = max(new_points // side**2, GEOMETRY_NEIGHBOURS)
+        self.appended_points = output_points - queries * side**2
         width = self.dims.width
         wide = self.dims.global_width
         self.encoder = PointEncoder(self.dims)
@@ -43,7 +76,7 @@ class PoinTr(CompletionNetwork):
         )
         self.review = mlp(width, wide, wide, norm=True)
         self.fold_input = Joined(width + 3, wide, width)
-        self.folding = Folding(width, FOLD_SIDE, self.dims.fold_width, self.dims.fold_width // 2)
+        self.folding = Folding(width, side, self.dims.fold_width, self.dims.fold_width // 2)
 
     def fuse(self, tokens: Tensor, seen: Observation) -> tuple[Tensor, Tensor]:
         """The decoder's memory, and the (B, G) feature of the whole."""
@@ -60,7 +93,10 @@ class PoinTr(CompletionNetwork):
             queries = block(queries, among_queries, memory, among_proxies)
         features = self.fold_input(torch.cat([queries, centres], -1), ops.max_pool(self.review(queries)))
         patches = centres[:, :, None] + FOLD_SCALE * self.folding(features)
-        return Prediction(patches.flatten(1, 2), [centres])
+        points = patches.flatten(1, 2)
+        if self.appended_points:
+            points = torch.cat([points, subsample(seen.points, self.appended_points)], 1)
+        return Prediction(points, [centres])
 
 
 class P2M2Net(PoinTr):
@@ -68,9 +104,9 @@ class P2M2Net(PoinTr):
 
     Args:
         size: Set by the experiment's ``size``.
-        output_points: How many points to predict; a multiple of 16.
+        output_points: How many points to predict (by default as many as are scored); a multiple of 16.
         fusion: ``attention`` lets each proxy attend to the words; ``concatenation`` joins the pooled features.
-        dims: Overrides of single dimensions, such as ``{width: 256}``.
+        dims: Overrides of single dimensions, such as ``{width: 192}``.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -84,12 +120,12 @@ class P2M2Net(PoinTr):
     def __init__(
         self,
         size: Size = "paper",
-        output_points: int = 1024,
+        output_points: int | None = None,
         fusion: Literal["attention", "concatenation"] = "attention",
         dims: dict[str, int] | None = None,
     ) -> None:
         super().__init__(size, output_points, dims)
-        self.arguments["fusion"] = self.fusion = fusion
+        self.fusion = fusion
         width = self.dims.width
         wide = self.dims.global_width
         text = self.dims.text_width

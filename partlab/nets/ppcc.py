@@ -1,5 +1,6 @@
 """PPCC: completion part by part, with a transformer that relates the parts."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 from typing import ClassVar
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from partlab import ops
-from partlab.nets.base import CompletionNetwork, Observation, PartPrediction, Prediction, Size, SizeTable
+from partlab.nets.base import CompletionNetwork, Minimums, Observation, PartPrediction, Prediction, Size, SizeTable
 from partlab.nets.layers import Block, ExactLinear, Joined, PointNet, mlp
 from partlab.shapes.sampling import pick
 
@@ -77,7 +78,7 @@ class PPCC(CompletionNetwork):
         part_count: Set from the data.
         size: Set by the experiment's ``size``.
         refine: Whether a refiner smooths the merged parts.
-        dims: Overrides of single dimensions, such as ``{width: 256}``.
+        dims: Overrides of single dimensions, such as ``{width: 192}``.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -93,12 +94,14 @@ class PPCC(CompletionNetwork):
         "decoder_width": (8, 64, 512),
         "refiner_width": (8, 32, 256),
     }
+    AT_LEAST: ClassVar[Minimums] = {"input_points": (SCAN_NEIGHBOURS,), "width": (2,), "decoder_width": (2,)}
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
     reads_parts = True
 
     def __init__(
         self, part_count: int = 4, size: Size = "paper", refine: bool = True, dims: dict[str, int] | None = None
     ) -> None:
-        super().__init__(size, dims, part_count=part_count, refine=refine)
+        super().__init__(size, dims)
         d = self.dims
         self.part_count = part_count
         self.encoder = PointNet((d.encoder_width, 2 * d.encoder_width), (4 * d.encoder_width, d.width))
@@ -146,6 +149,13 @@ class PPCC(CompletionNetwork):
 
     def forward(self, seen: Observation) -> Prediction:
         return self.decode(self.encode(seen), seen)
+
+    def swap_part(self, seen: Observation, part: int) -> Prediction:
+        assert seen.labels is not None
+        features = self.encode(seen)
+        features[0, part] = features[1, part]
+        # Hidden from the refiner, which would pull the new part back onto the old one.
+        return self.decode(features, replace(seen, labels=seen.labels.masked_fill(seen.labels == part, -1)))
 
 
 class PartDiscriminators(nn.Module):

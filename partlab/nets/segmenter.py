@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from partlab import ops
-from partlab.nets.base import Network, Size, SizeTable
+from partlab.nets.base import Minimums, Network, Size, SizeTable
 from partlab.nets.layers import EdgeConv, Joined, mlp
 from partlab.shapes.frames import Frame, turn
 from partlab.shapes.sampling import subsample
@@ -68,9 +68,10 @@ class Segmenter(Network):
         "head_width": (16, 96, 256),
         "dynamic": (0, 0, 1),
     }
+    AT_LEAST: ClassVar[Minimums] = {"input_points": ("neighbours", 16), "global_width": (2,), "head_width": (2,)}
 
     def __init__(self, part_count: int = 4, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
-        super().__init__(size, dims, part_count=part_count)
+        super().__init__(size, dims)
         edge = self.dims.edge_width
         wide = self.dims.global_width
         head = self.dims.head_width

@@ -3,8 +3,9 @@
 A model file therefore loads without importing transformers, which would double the time of a command.
 """
 
-from collections.abc import Sequence
-from typing import ClassVar
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
 
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
@@ -74,9 +75,10 @@ class TextEncoder(Network):
         "layers": (1, 2, 12),
         "vocabulary": (640, 30522, 30522),
     }
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
 
     def __init__(self, tokenizer: str, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
-        super().__init__(size, dims, tokenizer=tokenizer)
+        super().__init__(size, dims)
         self.tokenizer = Tokenizer.from_str(tokenizer)
         self.tokenizer.enable_truncation(MAX_TOKENS)
         self.tokenizer.no_padding()
@@ -100,18 +102,7 @@ class TextEncoder(Network):
             encoder = cls(_built_in_tokenizer().to_str(), size)
             encoder.words.normal_()
             return encoder
-        from transformers import AutoTokenizer, BertModel, logging
-
-        logging.set_verbosity_error()
-        logging.disable_progress_bar()
-        try:
-            bert = BertModel.from_pretrained(name, add_pooling_layer=False)
-            tokenizer = AutoTokenizer.from_pretrained(name).backend_tokenizer
-        except OSError as error:
-            raise PartlabError(
-                f"cannot load the text encoder {name!r}: connect to huggingface.co once, or give a folder "
-                "that holds it with --model.text_encoder"
-            ) from error
+        bert, tokenizer = _load_bert(name)
         config = bert.config
         dims = {
             "width": config.hidden_size,
@@ -130,6 +121,10 @@ class TextEncoder(Network):
         ids = [torch.tensor(self.tokenizer.encode(prompt).ids) for prompt in prompts]
         return nn.utils.rnn.pad_sequence(ids, batch_first=True)
 
+    def guesses(self, prompt: str) -> dict[str, str]:
+        """The prompt's words that are read as other words, with those."""
+        return {}
+
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """(B, T) ids to (B, T, C) words and their (B, T) mask."""
         mask = tokens != 0
@@ -137,6 +132,45 @@ class TextEncoder(Network):
         for layer in self.layers:
             words = layer(words, mask)
         return words, mask
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    from transformers import logging
+
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = error if isinstance(error, PartlabError) else "connect to huggingface.co once"
+        raise PartlabError(
+            f"cannot load the text encoder {name!r}: {cause}, or give a folder that holds a BERT's weights and "
+            "tokenizer with --model.text_encoder"
+        ) from error
+
+
+def pretrained_width(name: str) -> int:
+    from transformers import AutoConfig
+
+    with _loading(name):
+        return AutoConfig.from_pretrained(name).hidden_size
+
+
+def _load_bert(name: str) -> tuple[Any, Tokenizer]:
+    """transformers makes up whatever is missing: random weights, or a tokenizer that knows no word."""
+    from transformers import AutoTokenizer, BertModel
+
+    with _loading(name):
+        bert, report = BertModel.from_pretrained(name, add_pooling_layer=False, output_loading_info=True)
+        if missing := sorted(report["missing_keys"]):
+            raise PartlabError(f"it lacks BERT's {missing[0]}; choose another")
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        if len(tokenizer) <= len(tokenizer.all_special_ids):
+            raise PartlabError("it has no tokenizer; save that beside the weights")
+        if len(tokenizer) > bert.config.vocab_size or tokenizer.pad_token_id != 0:
+            raise PartlabError("its tokenizer does not pad with 0 or has more words than the weights; choose another")
+    return bert, tokenizer.backend_tokenizer
 
 
 def _from_bert(bert: dict[str, Tensor], layers: int) -> dict[str, Tensor]:

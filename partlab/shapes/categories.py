@@ -7,6 +7,7 @@ from typing import Any
 from partlab.errors import PartlabError
 
 CLUSTERS = 4
+ALL_CATEGORIES = "all"
 X, Y, Z = range(3)
 
 
@@ -112,6 +113,11 @@ CATEGORIES = {
         _clustered("tub", symmetry=2),
     )
 }
+
+
+def without_parts(name: str) -> Category:
+    """A category whose objects are one piece, for data that has no part labels."""
+    return Category(name, _plain_parts(["object"]))
 
 
 def find_category(name: str, parts: Sequence[str] | int | None = None) -> Category:

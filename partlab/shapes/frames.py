@@ -1,7 +1,7 @@
 """Axes and normalisation. Inside partlab y is up and objects face +z."""
 
 from dataclasses import dataclass
-from math import ceil
+from math import ceil, tau
 
 import numpy as np
 import torch
@@ -36,6 +36,11 @@ def turn(points: Tensor, angles: Tensor) -> Tensor:
     cos = angles.cos()[:, None]
     x, y, z = points.unbind(-1)
     return torch.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
+
+
+def wrap_angle(angles: Tensor, period: float = tau) -> Tensor:
+    """Into the period around zero."""
+    return (angles + period / 2) % period - period / 2
 
 
 def bounds(points: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from random import Random
 
+from torch import Tensor
+
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import Category, Part
 from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATES
@@ -159,3 +161,9 @@ def words_about(category: Category, text: str, part: int, known: Collection[str]
             )
         start = match.end()
     return [word for word in dict.fromkeys(said) if word in known]
+
+
+def fitting_pairs(claims: Tensor, facts: Tensor) -> Tensor:
+    """(T, S): whether each phrase's (T, K) claims are among a part's (S, K) facts, or it was written for that part."""
+    agree = (claims[:, None] == facts[None]) | (claims[:, None] == 0)
+    return agree[..., :-1].all(-1) | agree[..., -1]

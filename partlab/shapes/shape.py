@@ -19,6 +19,9 @@ class Shape:
         styles: For each part name, a structural style such as ``"sled"``, where the source knows one.
         complete: (M, 3) the whole object in the same frame, where ``points`` is a scan that has one.
         instances: (N,) which single piece each point belongs to, where the source tells two arms apart.
+        views: (N,) which view each point belongs to, where ``points`` holds several scans of the object.
+        category: Its category, where a source holds several.
+        origin: A name under which other data sets know the same object, such as ``shapenet/<model id>``.
     """
 
     id: str
@@ -27,3 +30,6 @@ class Shape:
     styles: dict[str, str] = field(default_factory=dict)
     complete: np.ndarray | None = None
     instances: np.ndarray | None = None
+    views: np.ndarray | None = None
+    category: str = ""
+    origin: str = ""

@@ -1,5 +1,7 @@
 """The words of training prompts. The first of each group is the one that evaluation uses."""
 
+import re
+
 _SYNONYMS = {
     "tall": "tall high long extended towering taller higher longer elevated raised heightened elongated soaring",
     "low": "low short stubby squat lower shorter lowered cropped truncated stumpy reduced",
@@ -22,26 +24,26 @@ _SYNONYMS = {
 }
 SYNONYMS = {word: tuple(others.split()) for word, others in _SYNONYMS.items()}
 
-# Never trained on: obedience in these words measures how well free wording works.
+# Obedience in these words measures how well free wording works. Training uses neither them nor a word of their stem.
 HELD_OUT = {
     "tall": "lofty",
-    "low": "shortened",
-    "long": "lengthy",
-    "short": "shortened",
-    "wide": "widened",
-    "narrow": "narrowed",
-    "deep": "deepened",
-    "shallow": "shallower",
+    "low": "dwarf",
+    "long": "lanky",
+    "short": "diminutive",
+    "wide": "ample",
+    "narrow": "pinched",
+    "deep": "cavernous",
+    "shallow": "skimpy",
     "thick": "hefty",
     "thin": "skinny",
-    "inclined": "sloping",
+    "inclined": "canted",
     "upright": "erect",
-    "curved": "arched",
-    "flat": "flattened",
-    "solid": "enclosed",
-    "open": "opened",
-    "splayed": "spreading",
-    "straight": "straightened",
+    "curved": "crescent",
+    "flat": "flush",
+    "solid": "opaque",
+    "open": "latticed",
+    "splayed": "straddling",
+    "straight": "linear",
 }
 
 STYLE_SYNONYMS = {
@@ -96,3 +98,9 @@ _UNSHAPING = """
     room kitchen garden home house seated people furniture
 """
 UNSHAPING = (*ASIDES, *_UNSHAPING.split())
+
+
+def stems(word: str) -> list[str]:
+    """The words that this one may be a form of: "widest" may be "wid", "wide", "wi" or "wiy"."""
+    stem = re.sub(r"(ened|est|er|ed|ing|ish|ly)$", "", word)
+    return [stem, f"{stem}e", stem[:-1], f"{stem[:-1]}y"]

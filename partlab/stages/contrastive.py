@@ -1,35 +1,31 @@
 """Contrastive pre-training: a part and its phrase learn to lie together."""
 
 import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from partlab.data import ShapeData
-from partlab.data.parts import PartBatch, PartCase
+from partlab.data import PartData
+from partlab.data.parts import PartBatch
+from partlab.losses.contrastive import info_nce
 from partlab.nets import PartEmbedder
-from partlab.stages.worded import WordedStage
+from partlab.protocols import PartRetrieval
+from partlab.protocols.base import as_batch
+from partlab.protocols.part_cases import PartCase
+from partlab.protocols.retrieval import Embedder
+from partlab.shapes.prompts import fitting_pairs
+from partlab.stages.optimisation import Learner
+from partlab.stages.text import TextStage
 from partlab.views.pictures import draw_embeddings
 
 log = logging.getLogger(__name__)
 
 
-def fitting_pairs(claims: Tensor, facts: Tensor) -> Tensor:
-    """(T, S): whether each phrase is true of each part, or is the very phrase written for it."""
-    agree = (claims[:, None] == facts[None]) | (claims[:, None] == 0)
-    return agree[..., :-1].all(-1) | agree[..., -1]
-
-
-def info_nce(logits: Tensor, fits: Tensor) -> Tensor:
-    """Symmetric InfoNCE on the diagonal, in which other pairs that fit are not negatives."""
-    others = fits & ~torch.eye(len(fits), dtype=torch.bool, device=fits.device)
-    logits = logits.masked_fill(others, -torch.inf)
-    return -(logits.log_softmax(0).diagonal() + logits.log_softmax(1).diagonal()).mean() / 2
-
-
-class ContrastiveStage(WordedStage):
+class ContrastiveStage(TextStage):
     """Trains the point encoder and fine-tunes the text encoder.
 
     Args:
@@ -44,19 +40,25 @@ class ContrastiveStage(WordedStage):
     def __init__(
         self, network: PartEmbedder, temperature: float = 0.1, text_lr: float | None = None, **kwargs: Any
     ) -> None:
-        super().__init__(**kwargs)
-        self.hold(network)
+        super().__init__(network, **kwargs)
         self.temperature = temperature
         self.text_lr = (2e-5 if self.size == "paper" else 3e-4) if text_lr is None else text_lr
-        self._untrained: Tensor | None = None
+        self._embeddings: dict[str, np.ndarray] = {}
 
-    def assemble(self, data: ShapeData, upstream: dict[str, Path]) -> None:
-        super().assemble(data, upstream)
-        self.pipeline.text = self.fresh_text_encoder()
-        self.check_text_width()
+    @classmethod
+    def network_defaults(cls, arguments: Mapping[str, Any], data: Any) -> dict[str, Any]:
+        return cls.text_width_default(arguments)
 
-    def trained(self) -> list[tuple[nn.Module, float]]:
-        return super().trained() + ([] if self.pipeline.text is None else [(self.pipeline.text, self.text_lr)])
+    def protocol(self, data: PartData, split: str, fitting: bool = False) -> PartRetrieval:
+        return PartRetrieval.of(data, split)
+
+    def prepare(self, data: PartData) -> None:
+        self.use_text_encoder()
+
+    def learners(self) -> list[Learner]:
+        # A pre-trained text encoder needs nudging, not Muon's full-rank steps.
+        text = self.pipeline.text
+        return super().learners() + ([] if text is None else [Learner(text, self.text_lr, muon=False)])
 
     def on_fit_start(self) -> None:
         if self.step_kind != "plain" and self.trainer.world_size > 1:
@@ -66,73 +68,48 @@ class ContrastiveStage(WordedStage):
     def optimiser_settings(self) -> dict[str, Any]:
         return {**super().optimiser_settings(), "text_lr": self.text_lr}
 
-    def embed_parts(self, batch: PartBatch) -> Tensor:
+    def embed_parts(self, part: Tensor, rest: Tensor) -> Tensor:
         """A part is seen in the frame of the rest of its shape, which its size words are relative to."""
-        assert isinstance(self.pipeline.network, PartEmbedder)
-        return self.pipeline.network.embed_parts(self.pipeline.frame_of(batch.partial).enter(batch.missing))
+        return self.network.embed_parts(self.pipeline.frame_of(rest).enter(part))
 
     def embed_phrases(self, tokens: Tensor) -> Tensor:
-        assert isinstance(self.pipeline.network, PartEmbedder) and self.pipeline.text is not None
-        return self.pipeline.network.embed_phrases(*self.pipeline.text(tokens.to(self.device)))
+        assert self.pipeline.text is not None
+        return self.network.embed_phrases(*self.pipeline.text(tokens.to(self.device)))
+
+    def _from_all_processes(self, rows: Tensor) -> Tensor:
+        if self.processes == 1:
+            return rows
+        gathered: Any = self.all_gather(rows, sync_grads=rows.requires_grad)
+        return gathered.flatten(0, 1)
 
     def losses(self, batch: PartBatch) -> dict[str, Tensor]:
-        own = (
-            self.embed_phrases(batch.wording.text),
-            self.embed_parts(batch),
-            batch.wording.claims,
-            batch.wording.facts,
-        )
-        # Negatives span all processes.
-        if self.processes > 1:
-            own = tuple(self.all_gather(x, sync_grads=x.requires_grad).flatten(0, 1) for x in own)  # type: ignore
-        phrases, parts, claims, facts = own
+        phrases = self._from_all_processes(self.embed_phrases(batch.prompts.text))
+        parts = self._from_all_processes(self.embed_parts(batch.missing, batch.partial))
+        fits = fitting_pairs(*map(self._from_all_processes, (batch.prompts.claims, batch.prompts.facts)))
         with torch.autocast(self.device.type, enabled=False):
-            return {"info_nce": info_nce(phrases @ parts.T / self.temperature, fitting_pairs(claims, facts))}
+            return {"info_nce": info_nce(phrases @ parts.T / self.temperature, fits)}
 
-    def score(self, case: PartCase) -> tuple[Tensor, dict[str, Tensor]]:
-        """Retrieval needs all cases at once, so the columns are the embeddings themselves."""
+    def _embed_cases(self, cases: Sequence[PartCase]) -> tuple[Tensor, Tensor]:
         assert self.pipeline.text is not None
-        wording = case.batch.wording
-        tables = {
-            "phrase": self.embed_phrases(self.pipeline.text.tokenise(wording.text)),
-            "part": self.embed_parts(case.batch),
-            # Columns are float32, which holds 24 bits of a hash.
-            "claims": wording.claims.fmod(2**24),
-            "facts": wording.facts.fmod(2**24),
-        }
-        return case.number, {
-            f"{name} {i}": column for name, table in tables.items() for i, column in enumerate(table.T)
-        }
+        phrases = self.embed_phrases(self.pipeline.text.tokenise([case.prompt for case in cases]))
+        missing = as_batch(case.missing for case in cases).to(self.device)
+        return phrases, self.embed_parts(missing, as_batch(case.input for case in cases).to(self.device))
 
-    def summarise(self, columns: dict[str, Tensor]) -> dict[str, float]:
-        phrases, parts, claims, facts = (
-            torch.stack([column for name, column in columns.items() if name.startswith(table)], 1)
-            for table in ("phrase", "part", "claims", "facts")
-        )
-        fits = fitting_pairs(claims, facts).double()
-        similarity = phrases @ parts.T
-        found = fits.gather(1, similarity.argmax(1, keepdim=True))[:, 0]
-        self.columns = {"number": self.columns["number"], "retrieval_accuracy": found}
-        return {
-            "retrieval_accuracy": float(found.mean()),
-            "retrieval_accuracy_part_to_phrase": float(fits.gather(0, similarity.argmax(0, keepdim=True)).mean()),
-            "retrieval_chance": float(fits.mean()),
-        }
+    def method(self) -> Embedder:
+        return self._embed_cases
 
     @torch.no_grad()
-    def _embed_validation_parts(self) -> tuple[Tensor, Tensor]:
-        batches = [self.transfer_batch_to_device(case.batch, self.device, 0) for case in self.data.val_dataloader()]
-        return torch.cat([self.embed_parts(batch) for batch in batches]).cpu(), torch.cat(
-            [b.wording.part for b in batches]
-        ).cpu()
+    def _embed_validation_parts(self, title: str) -> list[int]:
+        """Keep their embeddings for the plot, and return their part numbers."""
+        batches = [[case for _, case in batch] for batch in self.data.val_dataloader()]
+        self._embeddings[title] = torch.cat([self._embed_cases(batch)[1] for batch in batches]).cpu().numpy()
+        return [case.parts[0] for batch in batches for case in batch]
 
     def on_train_start(self) -> None:
         super().on_train_start()
         if self.global_step == 0 and self.trainer.is_global_zero:
-            self._untrained = self._embed_validation_parts()[0]
+            self._embed_validation_parts("before pre-training")
 
     def finish(self, folder: Path) -> None:
-        embeddings, parts = self._embed_validation_parts()
-        spaces = {"before pre-training": self._untrained, "after pre-training": embeddings}
-        shown = {title: space.numpy() for title, space in spaces.items() if space is not None}
-        draw_embeddings(shown, parts.numpy(), self.pipeline.category.part_names, folder / "embeddings.png")
+        parts = self._embed_validation_parts("after pre-training")
+        draw_embeddings(self._embeddings, np.array(parts), self.pipeline.category.part_names, folder / "embeddings.png")

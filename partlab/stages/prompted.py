@@ -1,106 +1,142 @@
 """Prompt-guided completion of missing parts, and the text-free baselines on the same benchmark."""
 
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, ClassVar, Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from partlab.data import ShapeData
-from partlab.data.parts import PART_POINTS, PartBatch, PartCase
+from partlab.data import PartData
+from partlab.data.parts import PART_POINTS, PartBatch
 from partlab.errors import PartlabError
-from partlab.nets import CompletionNetwork, Observation
+from partlab.losses import Chamfer, CloudLoss, HeightAlignedChamfer, Sinkhorn, SlicedWasserstein, Sum
+from partlab.losses.parts import ObedienceHinge
+from partlab.nets import CompletionNetwork, Observation, PartEmbedder, TextEncoder
+from partlab.protocols import PartRemoval
 from partlab.shapes.sampling import subsample
-from partlab.stages.losses import half_chamfer, matched_loss, transport_distance
-from partlab.stages.part_benchmark import score_parts
-from partlab.stages.worded import WordedStage
-
-# Against a prompt that the true part contradicts, that part is only a loose guide.
-CONTRARY_WEIGHT = 0.4
+from partlab.stages.completion import CompletionStage
+from partlab.stages.text import TextStage
 
 
-class PromptedStage(WordedStage):
+class PromptedStage(TextStage, CompletionStage):
     """Trains a network to add what an input lacks.
 
     Args:
-        network: P2M2-Net or a baseline.
+        network: P2M2-Net, a baseline, or your own.
         pretrained: Start both encoders from ``upstream.pretrain``. Ablation A turns this off.
         target: Compare the new points with the missing ``part``, or, as PoinTr does, input and new points with the
             ``whole`` shape.
+        matching: For a part, use optimal transport, which spreads points evenly, beside Chamfer. The paper does not.
+        loss: The loss on the new points, in place of the one that ``matching`` chooses.
+        coarse_loss: The same for the coarser clouds; by default ``loss``, if that is given.
+        coarse_weight: Weighs each coarser cloud.
+        sliced_weight: With ``matching``, weighs the sliced Wasserstein distance.
         obedience_weight: Weighs a hinge that pushes each named attribute past its word's threshold. 0 is the paper.
-        matching: Use optimal transport, which spreads points evenly, beside Chamfer. The paper does not.
+        contrary_weight: Weighs the true part against a prompt that it contradicts, where it is only a loose guide.
     """
-
-    RATES: ClassVar[dict[str, float]] = {"smoke": 3e-3, "small": 1.5e-3, "paper": 5e-4}
 
     def __init__(
         self,
         network: CompletionNetwork,
         pretrained: bool = True,
         target: Literal["part", "whole"] = "part",
-        obedience_weight: float = 0.02,
         matching: bool = True,
+        loss: CloudLoss | None = None,
+        coarse_loss: CloudLoss | None = None,
+        coarse_weight: float = 1.0,
+        sliced_weight: float = 1.0,
+        obedience_weight: float = 0.02,
+        contrary_weight: float = 0.4,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__(network, **kwargs)
         if network.reads_parts:
             raise PartlabError(f"{type(network).__name__} completes whole objects; train it under AdaptiveStage")
-        self.hold(network)
-        self.matching = matching
+        if self.text_encoder and not network.reads_text:
+            raise PartlabError(f"{type(network).__name__} reads no text; leave out --model.text_encoder")
         # The best checkpoint is the best at what the network is trained for.
         self.MONITOR = (f"{target}_cd_l2", "min")
         self.pretrained = pretrained and network.reads_text
         self.target = target
+        matching = matching and target == "part"
+        matched = Sum([HeightAlignedChamfer(), SlicedWasserstein(weight=sliced_weight)])
+        self.loss = loss or (matched if matching else Chamfer())
+        self.coarse_loss = coarse_loss or loss or (Sinkhorn() if matching else Chamfer())
+        self.coarse_weight = coarse_weight
         self.obedience_weight = obedience_weight if network.reads_text else 0.0
+        self.contrary_weight = contrary_weight if network.reads_text and target == "part" else 1.0
 
-    def assemble(self, data: ShapeData, upstream: dict[str, Path]) -> None:
-        super().assemble(data, upstream)
-        pipeline = self.pipeline
-        network = self.pipeline.network
-        assert isinstance(network, CompletionNetwork)
-        pipeline.sample_points = PART_POINTS
-        pipeline.segmenter = self.borrow_segmenter(upstream, data)
-        if self.pretrained:
-            source: Any = self.borrow(upstream, "pretrain", data)
-            try:
-                network.get_submodule("encoder").load_state_dict(source.network.encoder.state_dict())
-            except (RuntimeError, AttributeError) as error:
-                raise PartlabError(
-                    f"upstream.pretrain ({upstream['pretrain']}) is not a pre-training run of this network's size; "
-                    "name one with the same size and dims"
-                ) from error
-            pipeline.text = source.text
-        elif network.reads_text:
-            pipeline.text = self.fresh_text_encoder()
-        if network.reads_text:
-            self.check_text_width()
+    @classmethod
+    def network_defaults(cls, arguments: Mapping[str, Any], data: Any) -> dict[str, Any]:
+        return {"output_points": PartRemoval.POINTS, **cls.text_width_default(arguments)}
+
+    def protocol(self, data: PartData, split: str, fitting: bool = False) -> PartRemoval:
+        return PartRemoval.of(data, split)
+
+    def upstream_options(self, role: str) -> dict[str, Any]:
+        if role != "pretrain":
+            return {}
+        dims = {name: value for name, value in vars(self.network.dims).items() if name in PartEmbedder.SIZES}
+        return {"model.network.dims": dims, "model.text_encoder": self.text_encoder}
+
+    def roles_from_initial(self, data: Any) -> set[str]:
+        replaces_pretraining = not self.network.reads_text or self.initial_text(TextEncoder) is not None
+        return super().roles_from_initial(data) | ({"pretrain"} if self.initial and replaces_pretraining else set())
+
+    def _start_from_pretraining(self, data: PartData) -> None:
+        source = self.borrow("pretrain")
+        run = f"upstream.pretrain ({self.upstream['pretrain']})"
+        if source.pipeline.category.part_names != data.category.part_names:
+            raise PartlabError(
+                f"{run} knows the parts {source.pipeline.category.part_names}; name one of this category"
+            )
+        if self.text_encoder and source.about.get("text_encoder", self.text_encoder) != self.text_encoder:
+            raise PartlabError(f"{run} has another text encoder; leave out --model.text_encoder, or name another run")
+        try:
+            encoder = source.pipeline.get_submodule("network.encoder")
+            self.network.get_submodule("encoder").load_state_dict(encoder.state_dict())
+        except (RuntimeError, AttributeError) as error:
+            raise PartlabError(
+                f"{run} has no encoder that fits this network's; name a pre-training run of the same size and dims, "
+                "or set --model.pretrained false and --upstream.pretrain null"
+            ) from error
+        self.use_text_encoder(source.pipeline.text)
+
+    def prepare(self, data: PartData) -> None:
+        self.pipeline.sample_points = PART_POINTS
+        self.carry_segmenter_if_named(data)
+        if self.pretrained and "pretrain" not in self.roles_from_initial(data) - self.upstream.keys():
+            self._start_from_pretraining(data)
+        elif self.network.reads_text:
+            self.use_text_encoder()
+
+    def needs_role(self, role: str) -> bool:
+        return role != "pretrain" or self.pretrained
+
+    def on_fit_start(self) -> None:
+        self.obedience_hinge = ObedienceHinge(self.data.category, self.data.thresholds).to(self.device)
+
+    def _distance(self, loss: CloudLoss, cloud: Tensor, batch: PartBatch) -> Tensor:
+        if self.target == "whole":
+            return loss.weighted(torch.cat([cloud, subsample(batch.partial, cloud.shape[1])], 1), batch.whole).mean()
+        weights = torch.where(batch.prompts.truthful, 1, self.contrary_weight)
+        return (weights * loss.weighted(cloud, batch.missing)).mean()
 
     def losses(self, batch: PartBatch) -> dict[str, Tensor]:
-        assert self.pipeline.network is not None
-        seen, frame = self.pipeline.observe(batch.partial, batch.wording.text)
-        prediction = self.pipeline.network(seen)
-        weights = torch.where(batch.wording.truthful | (self.pipeline.text is None), 1, CONTRARY_WEIGHT)
-
-        def distance(cloud: Tensor, compare: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
-            cloud = frame.leave(cloud)
-            if self.target == "whole":
-                return half_chamfer(torch.cat([cloud, subsample(batch.partial, cloud.shape[1])], 1), batch.whole).mean()
-            return (weights * compare(cloud, batch.missing)).mean()
-
-        coarse, dense = (transport_distance, matched_loss) if self.matching else (half_chamfer, half_chamfer)
-        terms = {"dense": distance(prediction.points, dense)}
-        terms |= {f"coarse_{level}": distance(cloud, coarse) for level, cloud in enumerate(prediction.coarser)}
+        seen, frame = self.pipeline.observe(batch.partial, batch.prompts.text)
+        prediction = self.network(seen)
+        points = frame.leave(prediction.points)
+        terms = {"dense": self._distance(self.loss, points, batch)}
+        for level, cloud in enumerate(prediction.coarser):
+            terms[f"coarse_{level}"] = self.coarse_weight * self._distance(self.coarse_loss, frame.leave(cloud), batch)
         if prediction.penalty is not None:
             terms["penalty"] = prediction.penalty
         if self.obedience_weight:
-            asked = (batch.rest_extent, batch.wording.part.clamp(min=0), batch.wording.named)
-            terms["obedience"] = self.obedience_weight * self.disobedience(frame.leave(prediction.points), *asked)
+            parts = batch.prompts.part.clamp(min=0)
+            shortfall = self.obedience_hinge(points, batch.rest_extent, parts, batch.prompts.named)
+            terms["obedience"] = self.obedience_weight * shortfall
         return terms
 
-    def lesson(self, batch: PartBatch) -> tuple[Observation, Tensor]:
+    def training_pair(self, batch: PartBatch) -> tuple[Observation, Tensor]:
         seen, frame = self.pipeline.observe(batch.partial)
         return seen, frame.enter(batch.missing if self.target == "part" else batch.whole)
-
-    def score(self, case: PartCase) -> tuple[Tensor, dict[str, Tensor]]:
-        return case.number, score_parts(self.pipeline, self.data, case, self.exhibits, self.fitting)

@@ -67,16 +67,19 @@ def _gallery(table: Table) -> str | None:
     """Cases are ranked by all methods together, so that none picks its own."""
     column = table.columns[0]
     runs = {
-        row.name: row.runs[0] for row in table.methods if row.runs[0].clouds([0]) and column.key in row.runs[0].scores
+        row.name: row.runs[0]
+        for row in table.methods
+        if row.runs[0].gallery_rows() and column.key in row.runs[0].scores
     }
     if not runs:
         return None
     first = next(iter(runs.values()))
     scores = np.stack([run.scores[column.key] for run in runs.values()])
+    kept = set.intersection(*(set(run.gallery_rows()) for run in runs.values()))
     ranked = [
         case
         for case in (-column.sense * scores).argsort(1).argsort(1).mean(0).argsort()
-        if np.isfinite(scores[:, case]).all()
+        if case in kept and np.isfinite(scores[:, case]).all()
     ]
     middle = max(len(ranked) - CASES_PER_RANK, 0) // 2
     ranks = {

@@ -6,8 +6,9 @@ from math import floor, isfinite, log10
 from pathlib import Path
 
 from partlab.files.atomic import write_text
-from partlab.views.results import as_text, write_csv
-from partlab.views.tables import LEGEND, Column, Row, Table
+from partlab.files.spreadsheets import as_text, write_csv
+from partlab.protocols import Column
+from partlab.views.tables import LEGEND, Row, Table
 
 _LATEX = {
     **{mark: f"\\{mark}" for mark in "&%$#_{}"},

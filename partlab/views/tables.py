@@ -4,44 +4,16 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
 from partlab.errors import PartlabError
-from partlab.views.results import Results
+from partlab.protocols import Column
+from partlab.protocols.evaluation import WEIGHT_COLUMN
+from partlab.runs.results import Results
 
-
-class Column(NamedTuple):
-    key: str
-    title: str
-    scale: float
-    # 1 if more is better, -1 if less is, 0 if neither.
-    sense: int
-
-
-COLUMNS = (
-    Column("part_cd_l2", "Part CD-L2 ×10³", 1e3, -1),
-    Column("part_fscore_0.01", "Part F@0.01", 1, 1),
-    Column("whole_cd_l2", "Whole CD-L2 ×10³", 1e3, -1),
-    Column("whole_fscore_0.01", "Whole F@0.01", 1, 1),
-    Column("mmd_set", "Set MMD ×10³", 1e3, -1),
-    Column("mmd_per_input", "Per-input MMD ×10³", 1e3, -1),
-    Column("tmd", "TMD ×10²", 1e2, 0),
-    Column("uhd", "UHD ×10²", 1e2, 0),
-    Column("uhd_resampled", "Resampled UHD ×10²", 1e2, -1),
-    Column("obedience", "Obedience %", 1e2, 1),
-    Column("cd_l1_half", "CD-L1 half ×10²", 1e2, -1),
-    Column("cd_l2", "CD-L2 ×10³", 1e3, -1),
-    Column("emd", "EMD ×10²", 1e2, -1),
-    Column("fscore_0.1", "F@0.1 %", 1e2, 1),
-    Column("cut_out_l1", "Cut-out ×10²", 1e2, -1),
-    Column("miou", "mIoU", 1e2, 1),
-    Column("scan_miou", "Scan mIoU", 1e2, 1),
-    Column("heading_within_15", "Heading within 15° %", 1e2, 1),
-    Column("retrieval_accuracy", "Retrieval %", 1e2, 1),
-)
 REFERENCES = {"input/": "Unchanged input", "mirrored/": "Mirrored input", "floor/": "Sampling floor"}
 CONFIDENCE = 0.95
 LEGEND = (
@@ -85,14 +57,16 @@ class Table:
         return bool(row.runs) and len(set(means)) > 1 and column.sense * row.cells[column.key].mean == max(means)
 
 
-def _interval(values: np.ndarray, shapes: Sequence[str]) -> float:
+def _interval(values: np.ndarray, shapes: Sequence[str], weights: np.ndarray) -> float:
     """Cases of one shape are not independent, so the standard error is clustered by shape."""
     known = np.isfinite(values)
+    values = values[known]
+    weights = weights[known]
     _, members = np.unique(np.array(shapes)[known], return_inverse=True)
-    sums = np.bincount(members, values[known] - values[known].mean())
+    sums = np.bincount(members, weights * (values - np.average(values, weights=weights)))
     if len(sums) < 2:
         return np.nan
-    error = np.sqrt((sums**2).sum() * len(sums) / (len(sums) - 1)) / known.sum()
+    error = np.sqrt((sums**2).sum() * len(sums) / (len(sums) - 1)) / weights.sum()
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, len(sums) - 1) * error)
 
 
@@ -103,22 +77,20 @@ def _cell(runs: list[Results], key: str) -> Cell:
     if key not in first.scores:
         return Cell(float(np.mean(means)), spread, np.nan, len(first.cases))
     values = np.mean([run.scores[key] for run in runs], 0)
-    by_part = "prompts" in first.record["protocol"]
-    shapes = [case.rpartition("-")[0] for case in first.cases] if by_part else first.cases
-    return Cell(float(np.mean(means)), spread, _interval(values, shapes), int(np.isfinite(values).sum()))
+    shared = first.record["table"]["cases_share_shapes"]
+    shapes = [case.rpartition("-")[0] for case in first.cases] if shared else first.cases
+    interval = _interval(values, shapes, first.scores.get(WEIGHT_COLUMN, np.ones(len(values))))
+    return Cell(float(np.mean(means)), spread, interval, int(np.isfinite(values).sum()))
+
+
+def _columns(runs: Sequence[Results]) -> list[Column]:
+    """Those that the runs' protocol declares."""
+    return list({column[0]: Column(*column) for run in runs for column in run.record["table"]["columns"]}.values())
 
 
 def _row(name: str, runs: list[Results], prefix: str = "") -> Row:
-    keys = [c.key for c in COLUMNS if all(prefix + c.key in run.record["metrics"] for run in runs)]
+    keys = [c.key for c in _columns(runs) if all(prefix + c.key in run.record["metrics"] for run in runs)]
     return Row(name, [] if prefix else runs, {key: _cell(runs, prefix + key) for key in keys})
-
-
-def _kind(results: Results) -> str:
-    metrics = results.record["metrics"]
-    protocol = results.record["protocol"]
-    if "retrieval_accuracy" in metrics:
-        return "retrieval"
-    return f"{protocol['benchmark']} benchmark" if "benchmark" in protocol else "segmentation"
 
 
 def _check_alike(runs: list[Results]) -> None:
@@ -141,7 +113,9 @@ def _methods(runs: list[Results]) -> list[Row]:
     """Runs share a row when only their seed differs. Of two with one seed, the later counts."""
     alike: dict[tuple[str, str], dict[Any, Results]] = defaultdict(dict)
     for run in sorted(runs, key=lambda run: run.path.stat().st_mtime):
-        recipe = json.dumps([run.record.get("recipe", str(run.path)), run.record.get("checkpoint")])
+        recipe = json.dumps(
+            [run.record.get("recipe", str(run.path)), run.record.get("checkpoint"), run.record.get("sampler")]
+        )
         alike[run.record["experiment"], recipe][run.record.get("seed")] = run
     names = [name for name, _ in alike]
     rows = []
@@ -166,6 +140,11 @@ def _caption(runs: list[Results], rows: list[Row], columns: list[Column]) -> str
     for column in columns:
         fewer[max(row.cells[column.key].cases for row in rows if column.key in row.cells)].append(column.title)
     caption += "".join(f" On {cases} of them: {', '.join(titles)}." for cases, titles in fewer.items() if cases < count)
+    if overlaps := {
+        run.record["experiment"]: run.record["trained_cases"] for run in runs if "trained_cases" in run.record
+    }:
+        counts = ", ".join(f"{name} on {count}" for name, count in overlaps.items())
+        caption += f" Some were trained on the shapes of these very cases: {counts}."
     trained: dict[str, set[str]] = defaultdict(set)
     for run in runs:
         if "trained_on" in run.record:
@@ -181,7 +160,7 @@ def build_tables(results: Sequence[Results]) -> list[Table]:
     """Refuses runs of one category and benchmark that differ in their test data or protocol."""
     groups: dict[str, list[Results]] = defaultdict(list)
     for run in results:
-        groups[f"{run.record['category'].capitalize()}, {_kind(run)}"].append(run)
+        groups[f"{run.record['category'].capitalize()}, {run.record['table']['title']}"].append(run)
     tables = []
     for title, runs in groups.items():
         _check_alike(runs)
@@ -190,7 +169,7 @@ def build_tables(results: Sequence[Results]) -> list[Table]:
             max((_row(name, [run], prefix) for run in runs), key=lambda row: len(row.cells))
             for prefix, name in REFERENCES.items()
         ]
-        columns = [column for column in COLUMNS if any(column.key in row.cells for row in rows)]
+        columns = [column for column in _columns(runs) if any(column.key in row.cells for row in rows)]
         rows = [shown for row in rows for shown in (row, _row(f"{row.name}, hedged", row.runs, "hedged/"))]
         shown = [row for row in (*references[:2], *rows, references[2]) if row.cells]
         tables.append(Table(title, _caption(runs, rows, columns), columns, shown))

@@ -11,15 +11,15 @@ from partlab.shapes.shape import Shape
 
 
 class Entry(NamedTuple):
-    """One shape: where it lies, for error messages, and how to read it."""
+    """One shape: where it lies, for error messages, and how to read it. Reading None leaves it out."""
 
     place: str
-    read: Callable[[], Shape]
+    read: Callable[[], Shape | None]
 
 
 def bucket(name: str, count: int) -> int:
     """A stable, even assignment of names to ``count`` buckets."""
-    return crc32(name.encode()) % count
+    return crc32(name.encode(errors="surrogateescape")) % count
 
 
 def hashed_split(name: str) -> str:
@@ -37,12 +37,17 @@ class Reader(ABC):
 
     Attributes:
         LAYOUT: What :meth:`find` looks for, in the words of an error message.
+        BENCHMARK, COMPLETE_POINTS: For a layout of pairs: its protocol, and how many points that scores.
+        CROPPED: Whether that protocol crops its inputs from complete shapes.
         up, front: The layout's axes, or None where it does not fix them.
-        normalised: Whether shapes are in PartNet's frame already, and stay exactly as stored.
+        normalised: Whether shapes keep their stored position and scale.
         labelled_by: Where the part labels come from.
     """
 
-    LAYOUT: ClassVar[str]
+    LAYOUT: ClassVar[str] = ""
+    BENCHMARK: ClassVar[str] = "pairs"
+    COMPLETE_POINTS: ClassVar[int | None] = None
+    CROPPED: ClassVar[bool] = False
     up: str | None = None
     front: str | None = None
     normalised = False
@@ -53,13 +58,14 @@ class Reader(ABC):
         self.category = category
 
     @classmethod
-    @abstractmethod
     def find(cls, folder: Path, category: Category) -> Self | None:
-        """A reader, if ``folder`` has this layout."""
+        """A reader, if ``folder`` has this layout. Only partlab's own readers are asked."""
+        return None
 
-    @abstractmethod
     def files(self, split: str) -> list[Path]:
-        """The files whose change must invalidate the split's cache."""
+        """The files whose change must invalidate the split's cache; by default all under the root."""
+        return sorted(path for path in (self.root, *self.root.rglob("*")) if path.is_file())
 
     @abstractmethod
-    def entries(self, split: str) -> Iterator[Entry]: ...
+    def entries(self, split: str) -> Iterator[Entry]:
+        """The shapes of ``train``, ``val`` or ``test``."""

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Self
 
 from partlab.data.readers.base import Entry, Reader
 from partlab.shapes import furniture
-from partlab.shapes.categories import Category
+from partlab.shapes.categories import ALL_CATEGORIES, Category
 from partlab.shapes.shape import SPLITS
 
 
@@ -23,16 +22,15 @@ class Builtin(Reader):
     def __init__(self, category: Category, count: int) -> None:
         super().__init__(Path(furniture.__file__).parent, category)
         self.count = count
-
-    @classmethod
-    def find(cls, folder: Path, category: Category) -> Self | None:
-        return None
+        if category.name != ALL_CATEGORIES:
+            furniture.check_category(category.name)
 
     def files(self, split: str) -> list[Path]:
         return []
 
     def entries(self, split: str) -> Iterator[Entry]:
+        names = list(furniture.DESIGNERS) if self.category.name == ALL_CATEGORIES else [self.category.name]
         # Interleaved numbers keep each split's shapes the same whatever the count.
         for index in range(self.count if split == "train" else max(self.count // 8, 4)):
             number = index * len(SPLITS) + SPLITS.index(split)
-            yield Entry(f"built-in shape {number}", partial(furniture.generate, self.category.name, number))
+            yield Entry(f"built-in shape {number}", partial(furniture.generate, names[index % len(names)], number))

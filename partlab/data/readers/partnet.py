@@ -1,6 +1,7 @@
 """PartNet, as its ``data_v0`` annotations and as its ``sem_seg_h5`` files."""
 
 import json
+import logging
 from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from partlab.errors import PartlabError
 from partlab.files import read_points
 from partlab.shapes.categories import Category
 from partlab.shapes.shape import SPLITS, UNLABELLED, Shape
+
+log = logging.getLogger(__name__)
 
 # For each part, the level-1 labels of sem_seg_h5 and the node names of data_v0.
 LEVEL_1: dict[str, dict[str, tuple[int, ...]]] = {
@@ -100,6 +103,13 @@ class _PartNet(Reader):
         if category.name not in LEVEL_1:
             raise PartlabError(f"{root}: PartNet is read for {', '.join(LEVEL_1)}, not for {category.name}")
 
+    def _if_mapped(self, shape: Shape) -> Shape | None:
+        """PartNet has a few shapes with none of their category's parts, such as hammocks among its beds."""
+        if shape.labels is not None and (shape.labels >= 0).any():
+            return shape
+        log.info("%s: left out shape %s, which has no part of a %s", self.root, shape.id, self.category.name)
+        return None
+
 
 class PartNetH5(_PartNet):
     LAYOUT = "PartNet's sem_seg_h5/<Category>-1/train_files.txt"
@@ -121,10 +131,11 @@ class PartNetH5(_PartNet):
         labels = LEVEL_1[self.category.name]
         parts = {raw: self.category.find_part(name) for name, raws in labels.items() for raw in raws}
 
-        def read(file: h5py.File, row: int, name: str) -> Shape:
+        def read(file: h5py.File, row: int, name: str, origin: str) -> Shape | None:
             count = file["data_num"][row]
             points = file["data"][row, :count]
-            return Shape(name, points, _relabel(points, file["label_seg"][row, :count], parts))
+            labels = _relabel(points, file["label_seg"][row, :count], parts)
+            return self._if_mapped(Shape(name, points, labels, origin=origin))
 
         for path in self.files(split):
             index = path.with_suffix(".json")
@@ -132,7 +143,9 @@ class PartNetH5(_PartNet):
             with h5py.File(path) as file:
                 for row in range(len(file["data"])):
                     name = records[row]["anno_id"] if records else f"{path.stem}-{row}"
-                    yield Entry(f"{path}, shape {name}", partial(read, file, row, name))
+                    model = records[row].get("model_id") if records else None
+                    origin = f"shapenet/{model}" if model else ""
+                    yield Entry(f"{path}, shape {name}", partial(read, file, row, name, origin))
 
 
 class PartNetV0(_PartNet):
@@ -153,15 +166,19 @@ class PartNetV0(_PartNet):
             )
             if listing.exists():
                 official |= {record["model_id"]: split for record in json.loads(listing.read_bytes())}
-        splits = {}
+        models = {}
         for path in sorted(self.root.glob("*/meta.json")):
             try:
                 meta = json.loads(path.read_bytes())
                 if meta["model_cat"].lower() == self.category.name:
-                    splits[path.parent] = official.get(meta["model_id"]) or hashed_split(meta["model_id"])
+                    models[path.parent] = meta["model_id"]
             except (ValueError, KeyError) as error:
                 raise PartlabError(f"{path}: damaged ({error}); restore it or remove its folder") from error
-        return splits
+        if not official:
+            return {folder: hashed_split(model) for folder, model in models.items()}
+        if unlisted := sum(model not in official for model in models.values()):
+            log.info("%s: left out %d shapes that are in none of the official splits", self.root, unlisted)
+        return {folder: official[model] for folder, model in models.items() if model in official}
 
     def _folders(self, split: str) -> list[Path]:
         return [folder for folder, assigned in self._splits.items() if assigned == split]
@@ -172,7 +189,7 @@ class PartNetV0(_PartNet):
     def entries(self, split: str) -> Iterator[Entry]:
         return (Entry(str(folder), partial(self._read, folder)) for folder in self._folders(split))
 
-    def _read(self, folder: Path) -> Shape:
+    def _read(self, folder: Path) -> Shape | None:
         owners = {node: part for part, nodes in NODES[self.category.name].items() for node in nodes}
         parts = {}
         inside: dict[str, list[str]] = {name: [] for name in self.category.part_names}
@@ -193,4 +210,6 @@ class PartNetV0(_PartNet):
             raise ValueError(f"{len(points)} points but {len(raw)} labels")
         instances = _relabel(points, raw, _instances(root, PIECE_DEPTH.get(self.category.name, 1)))
         styles = {part: style for part, style in styles.items() if style}
-        return Shape(folder.name, points, _relabel(points, raw, parts), styles, instances=instances)
+        origin = f"shapenet/{json.loads((folder / 'meta.json').read_bytes())['model_id']}"
+        labels = _relabel(points, raw, parts)
+        return self._if_mapped(Shape(folder.name, points, labels, styles, instances=instances, origin=origin))

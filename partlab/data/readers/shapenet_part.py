@@ -41,11 +41,12 @@ class _ShapeNetPart(Reader):
             )
         self.kind = SHAPENET_PART_CLASSES[category.name]
 
-    def _shape(self, name: str, points: np.ndarray, labels: np.ndarray, first: int) -> Shape:
+    def _shape(self, name: str, points: np.ndarray, labels: np.ndarray, first: int, origin: str = "") -> Shape:
         own = labels.astype(int) - first
         if own.min() < 0 or own.max() >= len(self.kind.parts):
             raise ValueError(f"its labels are not those of a {self.category.name}")
-        return Shape(name, points, np.array([self.category.find_part(part) for part in self.kind.parts])[own])
+        parts = np.array([self.category.find_part(part) for part in self.kind.parts])
+        return Shape(name, points, parts[own], origin=origin)
 
 
 class ShapeNetPart(_ShapeNetPart):
@@ -70,8 +71,8 @@ class ShapeNetPart(_ShapeNetPart):
         def read(cloud: Path, labels: Path | None = None) -> Shape:
             table = np.loadtxt(cloud)
             if labels:
-                return self._shape(cloud.stem, table, np.loadtxt(labels), 1)
-            return self._shape(cloud.stem, table[:, :3], table[:, -1], self.kind.first_label)
+                return self._shape(cloud.stem, table, np.loadtxt(labels), 1, f"shapenet/{cloud.stem}")
+            return self._shape(cloud.stem, table[:, :3], table[:, -1], self.kind.first_label, f"shapenet/{cloud.stem}")
 
         return (Entry(str(paths[0]), partial(read, *paths)) for paths in self._shapes(split))
 

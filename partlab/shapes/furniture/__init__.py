@@ -29,13 +29,17 @@ DESIGNERS = {
 }
 
 
-def generate(category: str, number: int, points: int = 8192) -> Shape:
-    """Shape ``number`` of a category: y up, facing +z, radius 1, and the same on every call."""
+def check_category(category: str) -> None:
     if category not in DESIGNERS:
         raise PartlabError(
             f"there are no built-in shapes for {category!r}, only for {', '.join(DESIGNERS)}; "
             "give your own with --data.source"
         )
+
+
+def generate(category: str, number: int, points: int = 8192) -> Shape:
+    """Shape ``number`` of a category: y up, facing +z, radius 1, and the same on every call."""
+    check_category(category)
     rng = DesignSampler(np.random.default_rng([crc32(category.encode()), number]))
     design = DESIGNERS[category](rng)
     cloud, piece = sample([piece.surfaces for piece in design.values()], points, rng.generator)

@@ -1,0 +1,14 @@
+# PartFlow: one generative model for prompts and real scans.
+upstream:
+  segmenter: segment
+model:
+  class_path: partlab.stages.FlowStage
+  init_args:
+    network:
+      class_path: partlab.nets.PartFlow
+data:
+  class_path: partlab.data.FlowData
+trainer:
+  max_epochs: 500
+  check_val_every_n_epoch: 5
+  gradient_clip_val: 10

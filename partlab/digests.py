@@ -1,0 +1,73 @@
+"""Short digests that tell settings, weights and code apart."""
+
+import ast
+import inspect
+import json
+import sys
+import sysconfig
+from collections.abc import Iterable, Mapping
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# A method's own code. The rest of partlab changes with every release, and would leave no run to reuse.
+_METHOD_PACKAGES = ("partlab.nets.", "partlab.losses.")
+_FRAMEWORKS = ("torch.", "lightning.", "torchmetrics.")
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+
+
+def digest(*values: Any) -> str:
+    return sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def weights_digest(weights: Mapping[str, Tensor]) -> str:
+    content = sha256()
+    for name in sorted(weights):
+        content.update(name.encode())
+        content.update(weights[name].detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().data)
+    return content.hexdigest()[:16]
+
+
+def _source_file(module: ModuleType | None) -> Path | None:
+    path = Path(getattr(module, "__file__", None) or "")
+    return path if path.suffix == ".py" and path.is_file() else None
+
+
+@cache
+def _syntax_digest(source: bytes) -> str:
+    """Comments, docstrings and layout change nothing that is trained."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            node.body = node.body[1:] or [ast.Pass()]
+    return digest(ast.unparse(tree))
+
+
+def _is_method_code(module: ModuleType, own_packages: set[str]) -> bool:
+    package = module.__name__.partition(".")[0]
+    if package == "partlab":
+        return module.__name__.startswith(_METHOD_PACKAGES)
+    return package in own_packages or not str(module.__file__).startswith(_INSTALLED)
+
+
+def code_digest(classes: Iterable[type]) -> str:
+    """Changes with the modules that define the classes, and with the method code that those import."""
+    names = {kind.__module__ for kind in classes if not kind.__module__.startswith(_FRAMEWORKS)}
+    own_packages = {name.partition(".")[0] for name in names}
+    pending = [sys.modules.get(name) for name in names]
+    found: dict[str, str] = {}
+    while pending:
+        module = pending.pop()
+        if module is None or module.__name__ in found or not (path := _source_file(module)):
+            continue
+        found[module.__name__] = _syntax_digest(path.read_bytes())
+        for value in list(vars(module).values()):
+            home = value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", None) or "")
+            if home is not None and _source_file(home) and _is_method_code(home, own_packages):
+                pending.append(home)
+    return digest(found)

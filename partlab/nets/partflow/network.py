@@ -1,0 +1,194 @@
+"""PartFlow: each part is a box and a short code, drawn by flow matching and decoded to smooth patches."""
+
+from types import SimpleNamespace
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from partlab import ops
+from partlab.errors import PartlabError
+from partlab.nets.base import CompletionNetwork, Minimums, Observation, Prediction, Size, SizeTable
+from partlab.nets.layers import mlp
+from partlab.nets.partflow.layout import Layout, LayoutReader
+from partlab.nets.partflow.lexicon import ASKED
+from partlab.nets.partflow.patches import (
+    BOX,
+    CELLS,
+    FOURIER_WIDTH,
+    INPUT_NEIGHBOURS,
+    TERMS,
+    PatchDecoder,
+    cell_points,
+    fourier_features,
+    middle_and_half,
+    points_in,
+)
+from partlab.shapes.sampling import pick, subsample
+
+MAX_FLOW_STEPS = 1000
+# The share of a part that must be missing for it to be added to, and for it to be grown whole.
+INCOMPLETE = 0.12
+ABSENT = 0.9
+# Nearer to the input than this, a partly seen part needs hardly any new points.
+COVERED = 0.05
+
+
+class _Velocity(nn.Module):
+    def __init__(self, part_count: int, dims: SimpleNamespace) -> None:
+        super().__init__()
+        size = BOX + dims.code
+        wide = dims.flow_width
+        self.enter = nn.Linear(size + 4, wide)
+        self.context = nn.Linear(dims.width, wide)
+        self.boxes = nn.Linear(part_count * BOX, wide)
+        self.mix = mlp(wide, wide, wide, norm=True)
+        self.leave = nn.Sequential(nn.LayerNorm(wide), mlp(wide, wide, size, norm=True))
+
+    def forward(self, latents: Tensor, time: Tensor, context: Tensor) -> Tensor:
+        """For D draws of (B, D, P, L) latents at (B, D, 1, 1) times, under (B, P, C) contexts."""
+        clock = torch.cat([2 * time - 1, (3 * time).cos(), (6 * time).sin(), (6 * time).cos()], -1)
+        hidden = self.enter(torch.cat([latents, clock.expand(*latents.shape[:3], -1)], -1))
+        # Parts must fit together, so each sees the others' boxes.
+        hidden = hidden + self.context(context)[:, None] + self.boxes(latents[..., :BOX].flatten(2))[:, :, None]
+        # What is best for a unit Gaussian, so that the layers learn only the difference.
+        gaussian = latents * (2 * time - 1) / (time.square() + (1 - time).square())
+        return gaussian + self.leave(hidden + self.mix(hidden)).float()
+
+
+class PartFlow(CompletionNetwork):
+    """Generative completion of any partial cloud, under an optional prompt.
+
+    A part's latent is its box's departure from the likeliest one, in spreads, followed by its code. The code
+    of zeros, which no part has, is trained to hedge: to give the points with the least expected Chamfer distance.
+
+    Args:
+        part_count: Set from the data.
+        size: Set by the experiment's ``size``.
+        dims: Overrides of single dimensions, such as ``{width: 192}``.
+        flow_steps: Euler steps from noise to a box and code.
+        temperature: Scales the noise that a sample starts from.
+        code_guidance: How far a sample's code is pushed away from what the bare part name would give.
+        box_guidance: The same for its box.
+        settling_rounds: How often a sample's code is taken back halfway and on again, which moves it to one form.
+    """
+
+    SIZES: ClassVar[SizeTable] = {
+        "input_points": (128, 1024, 1024),
+        "anchors": (16, 32, 128),
+        "neighbours": (8, 32, 16),
+        "text_width": (192, 192, 1024),
+        "width": (32, 128, 384),
+        "heads": (2, 4, 6),
+        "layers": (1, 3, 8),
+        "patches": (8, 32, 64),
+        "patch_width": (16, 64, 256),
+        "code": (4, 16, 32),
+        "code_points": (32, 128, 512),
+        "code_width": (16, 64, 256),
+        "decoder_width": (32, 256, 1024),
+        "flow_width": (32, 192, 768),
+    }
+    AT_LEAST: ClassVar[Minimums] = {"input_points": ("neighbours", INPUT_NEIGHBOURS), "text_width": (2,)}
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
+    SAMPLER_ARGUMENTS = ("flow_steps", "temperature", "code_guidance", "box_guidance", "settling_rounds")
+    reads_text = varies = chooses_parts = hedges = True
+
+    def __init__(
+        self,
+        part_count: int = 4,
+        size: Size = "paper",
+        dims: dict[str, int] | None = None,
+        flow_steps: int = 8,
+        temperature: float = 1.1,
+        code_guidance: float = 1.0,
+        box_guidance: float = 0.5,
+        settling_rounds: int = 2,
+    ) -> None:
+        super().__init__(size, dims)
+        if self.dims.patches % 2:
+            raise PartlabError(f"dims.patches must be even, since half mirror the others; not {self.dims.patches}")
+        if not (1 <= flow_steps <= MAX_FLOW_STEPS and 0 <= settling_rounds <= MAX_FLOW_STEPS):
+            raise PartlabError(f"flow_steps must be 1 to {MAX_FLOW_STEPS}, and settling_rounds 0 to as many")
+        self.flow_steps = flow_steps
+        self.temperature = temperature
+        self.code_guidance = code_guidance
+        self.box_guidance = box_guidance
+        self.settling_rounds = settling_rounds
+        d = self.dims
+        self.part_count = part_count
+        self.reader = LayoutReader(part_count, d)
+        self.decoder = PatchDecoder(d)
+        self.velocity = _Velocity(part_count, d)
+        self.point_code = mlp(FOURIER_WIDTH, d.code_width, d.code_width)
+        self.part_code = mlp(2 * d.code_width + part_count, d.decoder_width, d.code, norm=True)
+
+    def code_of(self, parts: Tensor, boxes: Tensor, kinds: Tensor) -> Tensor:
+        """The (R, code) codes of true (R, n, 3) parts, given their boxes and (R,) part numbers."""
+        middle, half = middle_and_half(boxes)
+        unit = (subsample(parts, self.dims.code_points) - middle) / half
+        features = self.point_code(fourier_features(torch.cat([unit[..., :1].abs() - 0.5, unit[..., 1:] / 2], -1)))
+        one_hot = kinds[:, None] == torch.arange(self.part_count, device=kinds.device)
+        codes = self.part_code(torch.cat([ops.max_pool(features), 3 * features.mean(1), one_hot], -1))
+        return functional.layer_norm(codes.float(), [self.dims.code])
+
+    def _draw(self, seen: Observation, words: Tensor, layout: Layout, sampled: Tensor) -> tuple[Tensor, Tensor]:
+        """Follow the flow to (B, P, BOX) boxes and (B, P, code) codes.
+
+        A row that is not ``sampled`` gets the typical answer: the likeliest boxes, and the codes from zero noise.
+        """
+        bare = layout
+        sampled = sampled[:, None, None]
+        if sampled.any():
+            bare = self.reader(seen.points, words * (torch.arange(words.shape[-1], device=words.device) == ASKED))
+        noise = self.temperature * seen.noise(1, self.part_count, BOX + self.dims.code) * sampled[..., None]
+        guidance = self.code_guidance * sampled[..., None] * (torch.arange(noise.shape[-1], device=words.device) >= BOX)
+
+        def follow(latents: Tensor, first_step: int) -> Tensor:
+            for step in range(first_step, self.flow_steps):
+                time = latents.new_full((len(latents), 1, 1, 1), step / self.flow_steps)
+                velocity = self.velocity(latents, time, layout.context)
+                if bare is not layout:
+                    velocity = velocity + guidance * (velocity - self.velocity(latents, time, bare.context))
+                latents = latents + velocity / self.flow_steps
+            return latents
+
+        settled = latents = follow(noise, 0)
+        # A code may land between two forms. Going back halfway and on again, without noise, takes it to one of them.
+        for _ in range(self.settling_rounds if bare is not layout else 0):
+            settled = follow(settled / 2, self.flow_steps // 2)
+        departures = self.box_guidance * (layout.boxes - bare.boxes) + layout.spreads * latents[:, 0, :, :BOX]
+        return layout.boxes + sampled * departures, settled[:, 0, :, BOX:].where(sampled, latents[:, 0, :, BOX:])
+
+    def _lacking(self, layout: Layout, asked: Tensor) -> Tensor:
+        """(B, P) the parts to add to: among those asked for, or if none is, among all that the object should have."""
+        missing = layout.missing.sigmoid()
+        guessed = (asked == 0) & (layout.existence > 0) & ~(asked > 0).any(1, keepdim=True)
+        lacking = ((asked > 0) | guessed) & (missing > INCOMPLETE)
+        # If all that is asked for seems to be there, the least complete part of it is meant.
+        most = (missing * (asked > 0)).argmax(1, keepdim=True) == torch.arange(self.part_count, device=asked.device)
+        return lacking | (most & (asked > 0))
+
+    def forward(self, seen: Observation) -> Prediction:
+        assert seen.words is not None and seen.samples is not None
+        layout = self.reader(seen.points, seen.words)
+        boxes = layout.boxes
+        codes = layout.boxes.new_zeros(*layout.boxes.shape[:2], self.dims.code)
+        if not seen.hedge:
+            boxes, codes = self._draw(seen, seen.words, layout, seen.samples > 0)
+        lacking = self._lacking(layout, seen.words[..., ASKED])
+        rows, parts = lacking.nonzero().T
+        patches = boxes.new_zeros(*lacking.shape, self.dims.patches, TERMS, 3)
+        weights = boxes.new_zeros(*lacking.shape, self.dims.patches * CELLS)
+        if len(rows):
+            inputs = seen.points[rows]
+            shares = layout.share.softmax(-1).clamp(min=0.02)[rows, parts, None]
+            patches[rows, parts] = grown = self.decoder(
+                layout.context[rows, parts], boxes[rows, parts], codes[rows, parts], inputs
+            )
+            gaps = ops.nearest_distances(cell_points(grown, grown.new_full((1,), 0.5)), inputs)
+            absent = layout.missing[rows, parts, None].sigmoid() > ABSENT
+            weights[rows, parts] = shares * torch.where(absent, 1, (gaps / COVERED).clamp(0.1, 1) ** 6)
+        cells = pick(weights.flatten(1), seen.count)
+        return Prediction(points_in(patches.flatten(1, 2), cells), labels=cells // weights.shape[2], lacking=lacking)

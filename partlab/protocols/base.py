@@ -1,0 +1,174 @@
+"""What a benchmark's protocol provides, and the rules that all of them share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partlab.errors import PartlabError
+from partlab.metrics import CaseMetric, cloud_scores
+from partlab.shapes.sampling import choose_rows
+from partlab.shapes.signatures import recognised
+
+CaseScores = dict[str, float]
+MAX_NAMED_CASES = 5
+
+
+class Column(NamedTuple):
+    """A score in a table. ``sense`` is 1 if more is better, -1 if less is, and 0 if neither."""
+
+    key: str
+    title: str
+    scale: float
+    sense: int
+
+
+@dataclass
+class Case:
+    """One input with its complete shape, if there is one, and what is known of its axes. Clouds are (N, 3)."""
+
+    name: str
+    input: np.ndarray
+    truth: np.ndarray | None
+    up: str = "y"
+    front: str = "+z"
+    prompt: str = ""
+
+
+@dataclass
+class Cases:
+    """A split's cases, each built on the CPU when asked for, from its shape's id and the protocol alone.
+
+    Attributes:
+        groups: Each case's category, where the benchmark has several.
+        signatures: (C, 3, SIGNATURE_SIZE) of each case's shape.
+    """
+
+    names: list[str]
+    build: Callable[[int], Any]
+    groups: list[str] = field(default_factory=list)
+    signatures: Tensor | None = None
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, number: int) -> tuple[int, Any]:
+        return number, self.build(number)
+
+
+class Example(NamedTuple):
+    """A case for pictures, with the parts of the output's points. One without a truth stays out of reports."""
+
+    input: np.ndarray | None
+    output: np.ndarray
+    truth: np.ndarray | None
+    labels: np.ndarray | int = 0
+    prompt: str = ""
+
+
+@dataclass
+class CaseResult:
+    """A score that does not apply to a case is absent. ``kept`` is for :meth:`Protocol.score_together`."""
+
+    scores: CaseScores
+    example: Example | None = None
+    kept: Any = None
+
+
+class Protocol:
+    """A benchmark on one split. It sees a method only through what that method answers.
+
+    Attributes:
+        COLUMNS: What its table shows.
+        CASES_SHARE_SHAPES: Whether cases are named ``<shape>-<suffix>``, and a shape may have several.
+        EXPORT_FOLDERS, EXPORT_SCALE: Where :meth:`exported` puts clouds, and the factor that they are written with.
+        record: What results say of the split, the data and the protocol's settings.
+    """
+
+    COLUMNS: ClassVar[tuple[Column, ...]] = ()
+    CASES_SHARE_SHAPES: ClassVar[bool] = False
+    EXPORT_FOLDERS: ClassVar[tuple[str, ...]] = ("inputs", "truths")
+    EXPORT_SCALE: ClassVar[float] = 1
+
+    def __init__(self, cases: Cases, record: dict[str, Any]) -> None:
+        self.cases = cases
+        self.record = record
+
+    @classmethod
+    def title(cls, record: Mapping[str, Any]) -> str:
+        return f"{record['protocol']['benchmark']} benchmark"
+
+    @classmethod
+    def table(cls, record: Mapping[str, Any]) -> dict[str, Any]:
+        """What a report needs to know. Results store it, so that reporting needs none of the protocol's code."""
+        columns = [list(column) for column in cls.COLUMNS]
+        return {"title": cls.title(record), "columns": columns, "cases_share_shapes": cls.CASES_SHARE_SHAPES}
+
+    def score(self, method: Any, cases: Sequence[Any], brief: bool) -> list[CaseResult]:
+        """With ``brief``, only what validation during training needs."""
+        raise NotImplementedError
+
+    def score_together(self, results: Sequence[CaseResult]) -> None:
+        """Add the scores that depend on all cases at once."""
+
+    def weights(self, numbers: Sequence[int]) -> np.ndarray | None:
+        """How much each of these cases counts in a mean, unless all count alike."""
+        return None
+
+    def further_means(self, numbers: Sequence[int], columns: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """What is reported besides each column's mean. NaN marks where a score does not apply."""
+        return {}
+
+    def exported(self, case: Any) -> dict[str, np.ndarray]:
+        """A case's clouds, by the folder that they go to."""
+        raise PartlabError("only completion has a benchmark to export; give an experiment such as p2m2 or ppcc")
+
+    @classmethod
+    def imported(cls, name: str, clouds: Mapping[str, np.ndarray], prompt: str) -> Case:
+        """The case that :meth:`exported` gave these clouds for."""
+        return Case(name, clouds["inputs"], clouds["truths"], prompt=prompt)
+
+    def trained_cases(self, trained_shapes: Tensor) -> list[int]:
+        """The numbers of the cases whose shapes a model, or one that it builds on, was trained on."""
+        if self.cases.signatures is None or not len(trained_shapes):
+            return []
+        return np.flatnonzero(recognised(self.cases.signatures, trained_shapes)).tolist()
+
+    def check_unseen(self, trained_cases: Sequence[int], allowed: bool) -> None:
+        """Refuse such cases, or if they are ``allowed``, have the results say how many there are."""
+        if trained_cases and not allowed:
+            raise PartlabError(
+                f"{len(trained_cases)} of the {len(self.cases)} cases of the {self.record['split']} split are of "
+                f"shapes that this model or one that it builds on was trained on: "
+                f"{name_some([self.cases.names[number] for number in trained_cases])}. Take them out of that split, or "
+                "pass --data.allow_overlap true to score them and have the results say so"
+            )
+        if trained_cases:
+            self.record["trained_cases"] = len(trained_cases)
+
+
+def name_some(names: Sequence[str]) -> str:
+    more = len(names) - MAX_NAMED_CASES
+    return ", ".join(names[:MAX_NAMED_CASES]) + (f" and {more} more" if more > 0 else "")
+
+
+def at_count(cloud: np.ndarray, count: int) -> np.ndarray:
+    """The rule for every method's points: a random choice if it gave more than are scored, and repeats if fewer."""
+    return cloud[choose_rows(len(cloud), count)]
+
+
+def as_batch(clouds: Iterable[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.stack(list(clouds), dtype=np.float32))
+
+
+def by_case(columns: Mapping[str, Tensor], prefix: str = "") -> list[CaseScores]:
+    """(B,) columns as B rows."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [{prefix + name: float(value) for name, value in zip(columns, row, strict=True)} for row in rows]
+
+
+def compare(prediction: np.ndarray, truth: np.ndarray, metrics: Iterable[CaseMetric], prefix: str = "") -> CaseScores:
+    return by_case(cloud_scores(as_batch([prediction]), as_batch([truth]), metrics), prefix)[0]

@@ -1,0 +1,111 @@
+"""A completion method as a benchmark sees it: a function from inputs and prompts to clouds."""
+
+from collections.abc import Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from partlab.errors import PartlabError
+from partlab.inference.pipeline import Pipeline
+from partlab.inference.placement import Placement, distinct_sample, place, samples
+from partlab.protocols.base import Case
+
+REQUESTS_AT_ONCE = 64
+
+
+class Request(NamedTuple):
+    """Sample 0 is the default answer; the others are drawn from ``seed``."""
+
+    case: Case
+    prompt: str = ""
+    sample: int = 0
+    seed: int = 0
+
+
+class Answer(NamedTuple):
+    """(N, 3) points in the frame of the input, and their parts if the method has any."""
+
+    points: np.ndarray
+    labels: np.ndarray | int = 0
+
+
+class Method:
+    """Subclasses implement :meth:`answer`.
+
+    Attributes:
+        takes_prompts: Whether it can be asked in other words than a case's own.
+        takes_new_inputs: Whether it can be given other inputs than the cases' own.
+        sample_count: How many answers it has for a request; None for any number.
+        hedges: Whether it also has an answer that blurs over the likely ones.
+    """
+
+    takes_prompts = False
+    takes_new_inputs = True
+    sample_count: int | None = 1
+    hedges = False
+
+    def answer(self, requests: Sequence[Request], count: int, hedge: bool) -> list[Answer]:
+        """``count`` points are scored, whatever number it gives. It may give none."""
+        raise NotImplementedError
+
+    def mirrored(self, case: Case) -> np.ndarray | None:
+        """The input's mirror image, if the method finds which way it faces."""
+        return None
+
+    def __call__(self, requests: Sequence[Request], count: int, hedge: bool = False) -> list[Answer]:
+        answers = self.answer(requests, count, hedge)
+        for request, answer in zip(requests, answers, strict=True):
+            if not np.isfinite(answer.points).all():
+                raise PartlabError(
+                    f"the answer to {request.case.name} is not finite, and leaving it out would flatter the means; "
+                    "mend the method, or if it diverged, train it at a lower rate"
+                )
+        return answers
+
+
+def place_cases(pipeline: Pipeline, cases: Sequence[Case]) -> list[Placement]:
+    return [
+        placement
+        for axes, group in groupby(cases, lambda case: (case.up, case.front))
+        for placement in place(pipeline, [distinct_sample(case.input) for case in group], *axes)
+    ]
+
+
+class PipelineMethod(Method):
+    """A model of partlab's. Inputs are placed by the code of `complete`, so a user's file gives what is scored."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self.pipeline = pipeline
+        self.takes_prompts = pipeline.completer.reads_text
+        self.sample_count = None if pipeline.completer.varies else 1
+        self.hedges = pipeline.completer.hedges
+        # By the identity of the case, which is kept so that no other takes its place.
+        self._placed: dict[int, tuple[Case, Placement]] = {}
+
+    def _placements(self, cases: Sequence[Case]) -> list[Placement]:
+        new = list({id(case): case for case in cases if id(case) not in self._placed}.values())
+        for case, placement in zip(new, place_cases(self.pipeline, new), strict=True):
+            self._placed[id(case)] = case, placement
+        return [self._placed[id(case)][1] for case in cases]
+
+    @torch.no_grad()
+    def answer(self, requests: Sequence[Request], count: int, hedge: bool) -> list[Answer]:
+        answers = []
+        for start in range(0, len(requests), REQUESTS_AT_ONCE):
+            cases, prompts, sample_numbers, seeds = zip(*requests[start : start + REQUESTS_AT_ONCE], strict=True)
+            placements = self._placements(cases)
+            prediction = self.pipeline(samples(self.pipeline, placements), prompts, sample_numbers, seeds, count, hedge)
+            clouds = prediction.points.cpu().numpy()
+            for row, placement in enumerate(placements):
+                kept = slice(None if prediction.lacking is None or prediction.lacking[row].any() else 0)
+                labels = 0 if prediction.labels is None else prediction.labels[row, kept].cpu().numpy()
+                answers.append(Answer(placement.leave(clouds[row, kept]), labels))
+        return answers
+
+    def mirrored(self, case: Case) -> np.ndarray:
+        [placement] = self._placements([case])
+        image = placement.points.copy()
+        image[:, 0] = image[:, 0].min() + image[:, 0].max() - image[:, 0]
+        return placement.leave(image)
