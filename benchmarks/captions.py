@@ -15,8 +15,9 @@ import torch
 
 import partlab
 from partlab.data import PartData
-from partlab.data.parts import SCORE_SCALE
-from partlab.metrics import cloud_scores
+from partlab.metrics import ChamferL2
+from partlab.protocols.part_cases import part_cases
+from partlab.protocols.part_removal import SCORE_SCALE
 from partlab.shapes.prompts import named_parts, phrase
 
 if __name__ == "__main__":
@@ -26,17 +27,19 @@ if __name__ == "__main__":
         for row in csv.DictReader(file):
             for part in named_parts(data.category, row["caption"]):
                 captions[f"{row['anno_id']}-{model.part_names[part]}"].append((row["caption"], part))
-    cases, scores, understood = data.cases("test"), [], []
+    cases, scores, understood = part_cases(data, "test"), [], []
     for number, name in enumerate(cases.names):
         for caption, part in captions[name]:
-            case = cases[number].batch
+            case = cases.build(number)
             answers = [
-                model.complete(case.partial, text, "y", "+z", new_points=len(case.missing))[0]
+                model.complete(case.input, text, "y", "+z", new_points=len(case.missing))[0]
                 for text in (caption, phrase(data.category.parts[part]))
             ]
             understood.append(set(answers[0].labels[answers[0].generated]) == {part})
             new = torch.tensor(np.stack([answer.points[answer.generated] for answer in answers]), dtype=torch.float32)
-            scores.append(cloud_scores(new * SCORE_SCALE, case.missing.expand(2, -1, -1) * SCORE_SCALE)["cd_l2"])
+            scores.append(
+                ChamferL2().per_case(new * SCORE_SCALE, torch.tensor(case.missing).expand(2, -1, -1) * SCORE_SCALE)
+            )
     everything = 1e3 * torch.stack(scores)
     for title, table in (("captions", everything), ("grew the removed part alone", everything[understood])):
         (caption_cd, bare_cd), error = table.mean(0), table.diff().std() / len(table) ** 0.5

@@ -7,11 +7,11 @@ from time import perf_counter
 import torch
 from figures import cube_surface, milliseconds
 from lightning import Callback
-from partlab.cli.runs import read_about
 from transformers import BertConfig, BertModel, BertTokenizer
 
 import partlab
 from partlab.cli import main
+from partlab.inference.model_file import read_record
 from partlab.inference.precision import fast_layers
 from partlab.nets import Observation
 from partlab.ops.replay import Replay
@@ -81,7 +81,7 @@ def fit(method, root, size, steps, warm_up, *flags):
 
 
 def validation(run):
-    return read_about(Path(run) / "model.safetensors")["validation"]
+    return read_record(run)["about"]["validation"]
 
 
 @torch.no_grad()

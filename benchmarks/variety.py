@@ -7,32 +7,36 @@ training cases that lack the same part and whose rest is nearest, and gives the 
 import sys
 
 import torch
-from torch.utils.data import default_collate
 
 from partlab import ops
 from partlab.data import PartData
-from partlab.data.parts import SCORE_SCALE
-from partlab.ops.scores import mutual_difference
+from partlab.metrics import TotalMutualDifference
+from partlab.protocols import PartRemoval
+from partlab.protocols.base import as_batch
+from partlab.protocols.part_removal import SCORE_SCALE
 from partlab.shapes.frames import Frame
 
-SIMILAR, MATCHED_POINTS = 10, 192
+SIMILAR = 10
+MATCHED_POINTS = 192
 
 
 def framed(cases):
     """Each case's part number, and its rest and missing part in the rest's own frame, with that frame's scale."""
-    batch = default_collate(cases).batch
-    frame = Frame.of(batch.partial)
-    rest = frame.enter(ops.gather(batch.partial, ops.farthest_points(batch.partial, MATCHED_POINTS)))
-    return batch.wording.part, rest, frame.enter(batch.missing), frame.scale
+    given = as_batch(case.input for case in cases)
+    frame = Frame.of(given)
+    rest = frame.enter(ops.gather(given, ops.farthest_points(given, MATCHED_POINTS)))
+    parts = torch.tensor([case.parts[0] for case in cases])
+    return parts, rest, frame.enter(as_batch(case.missing for case in cases)), frame.scale
 
 
 if __name__ == "__main__":
     data = PartData(source=sys.argv[1])
-    train, test = ([cases[number] for number in range(len(cases))] for cases in map(data.cases, ("train", "test")))
-    parts, rests, missing, _ = framed(train)
+    train, test = (PartRemoval.of(data, split) for split in ("train", "test"))
+    parts, rests, missing, _ = framed([train.cases.build(number) for number in range(len(train.cases))])
+    chosen = [test.cases.build(number) for number, name in enumerate(test.cases.names) if name in test.diversity_cases]
     spreads = []
-    for part, rest, _, scale in zip(*framed([case for case in test if case.stands_for_shape]), strict=True):
+    for part, rest, _, scale in zip(*framed(chosen), strict=True):
         rows = (parts == part).nonzero()[:, 0]
         nearest = rows[ops.chamfer(rest.expand(len(rows), -1, -1), rests[rows]).topk(SIMILAR, largest=False).indices]
-        spreads.append(mutual_difference(missing[None, nearest] * scale * SCORE_SCALE) / SIMILAR)
+        spreads.append(TotalMutualDifference().per_case(missing[None, nearest] * scale * SCORE_SCALE) / SIMILAR)
     print(f"{len(spreads)} cases: mutual part CD-L2 ×10³ {1e3 * torch.cat(spreads).mean():.2f}")

@@ -48,6 +48,19 @@ def _syntax_digest(source: bytes) -> str:
     return digest(ast.unparse(tree))
 
 
+@cache
+def _imported_names(source: bytes) -> list[str]:
+    imports = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Import | ast.ImportFrom))
+    return [alias.asname or alias.name.partition(".")[0] for node in imports for alias in node.names]
+
+
+def _imported(module: ModuleType, source: bytes) -> list[ModuleType]:
+    """The homes of what a module's source imports. Its other globals depend on what has run so far."""
+    values = (vars(module).get(name) for name in _imported_names(source))
+    homes = (v if inspect.ismodule(v) else sys.modules.get(getattr(v, "__module__", None) or "") for v in values)
+    return [home for home in homes if home is not None]
+
+
 def _is_method_code(module: ModuleType, own_packages: set[str]) -> bool:
     package = module.__name__.partition(".")[0]
     if package == "partlab":
@@ -65,9 +78,9 @@ def code_digest(classes: Iterable[type]) -> str:
         module = pending.pop()
         if module is None or module.__name__ in found or not (path := _source_file(module)):
             continue
-        found[module.__name__] = _syntax_digest(path.read_bytes())
-        for value in list(vars(module).values()):
-            home = value if inspect.ismodule(value) else sys.modules.get(getattr(value, "__module__", None) or "")
-            if home is not None and _source_file(home) and _is_method_code(home, own_packages):
-                pending.append(home)
+        source = path.read_bytes()
+        found[module.__name__] = _syntax_digest(source)
+        pending += [
+            home for home in _imported(module, source) if _source_file(home) and _is_method_code(home, own_packages)
+        ]
     return digest(found)

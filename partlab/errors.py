@@ -1,5 +1,9 @@
 """What partlab raises and warns with."""
 
+from collections.abc import Iterable
+
+MAX_NAMED = 3
+
 
 class PartlabError(ValueError):
     """Bad input. The message names the file or option, and the remedy."""
@@ -11,3 +15,10 @@ class UnclearUpError(PartlabError):
 
 class InputWarning(UserWarning):
     """The input was processed, but the result should not be trusted without a look."""
+
+
+def name_some(things: Iterable[object]) -> str:
+    """The first few, for a message."""
+    names = [str(thing) for thing in things]
+    more = len(names) - MAX_NAMED
+    return ", ".join(names[:MAX_NAMED]) + (f" and {more} more" if more > 0 else "")

@@ -27,7 +27,7 @@ def run(verb: str, arguments: list[str]) -> int:
 
     from partlab.cli.jobs import Job, plan_jobs
     from partlab.cli.leftovers import Leftovers
-    from partlab.files.ownership import name_some
+    from partlab.errors import name_some
     from partlab.files.writing import require_open3d, write_cloud, write_mesh
     from partlab.inference.model import Options
     from partlab.views.colours import coloured_cloud

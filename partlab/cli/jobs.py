@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from partlab.cli.messages import say
-from partlab.errors import PartlabError
+from partlab.errors import PartlabError, name_some
 from partlab.files.columns import parse_names
-from partlab.files.ownership import Ledgers, check_replaceable, name_some, recording
+from partlab.files.ownership import Ledgers, check_replaceable, recording
 from partlab.files.reading import READABLE, TABLE_READERS, list_files
 from partlab.files.writing import WRITABLE
 

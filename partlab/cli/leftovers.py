@@ -7,8 +7,9 @@ from pathlib import Path
 
 from partlab.cli.jobs import Job, identity
 from partlab.cli.messages import say
+from partlab.errors import name_some
 from partlab.files import list_clouds
-from partlab.files.ownership import Ledgers, name_some
+from partlab.files.ownership import Ledgers
 
 
 class Leftovers:

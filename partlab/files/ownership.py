@@ -11,12 +11,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from partlab.errors import PartlabError
+from partlab.errors import PartlabError, name_some
 from partlab.files.atomic import naming_full_disk
 
 LEDGER = ".partlab-written"
 LEDGER_FORMAT = 1
-MAX_NAMED_FILES = 3
 Notes = dict[str, str]
 
 
@@ -59,12 +58,6 @@ class Ledgers(dict[Path, Ledger]):
 
     def owns(self, path: Path) -> bool:
         return self[path.parent].owns(path.name)
-
-
-def name_some(paths: Iterable[Path | str]) -> str:
-    names = [str(path) for path in paths]
-    more = len(names) - MAX_NAMED_FILES
-    return ", ".join(names[:MAX_NAMED_FILES]) + (f" and {more} more" if more > 0 else "")
 
 
 def check_replaceable(paths: Iterable[Path], overwrite: bool) -> None:

@@ -1,15 +1,18 @@
 """Choosing a reader by extension, and turning whatever goes wrong into one line."""
 
+import logging
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from partlab.errors import PartlabError
+from partlab.errors import PartlabError, name_some
 from partlab.files import arrays, e57, gltf, las, meshes, obj, off, pcd, ply, text
 from partlab.files.cloud import Cloud
 from partlab.files.columns import parse_names
+
+log = logging.getLogger(__name__)
 
 MAX_CAUSE_LENGTH = 240
 # The formats whose columns may lack names, and so take them from the user.
@@ -43,6 +46,13 @@ def list_files(folder: Path, recursive: bool = False) -> list[Path]:
 def list_clouds(folder: Path, recursive: bool = False) -> list[Path]:
     """Those of :func:`list_files` that partlab can read."""
     return [path for path in list_files(folder, recursive) if path.suffix.lower() in READABLE]
+
+
+def warn_of_unknown_files(folder: Path, recursive: bool = False) -> None:
+    """For readers of folders that pass over them. partlab's own records and pictures go unmentioned."""
+    known = (*READABLE, ".json", ".png")
+    if unknown := [path.name for path in list_files(folder, recursive) if path.suffix.lower() not in known]:
+        log.warning("%s: skipped %s, of no known cloud or mesh format", folder, name_some(unknown))
 
 
 def _read(path: Path, columns: Sequence[str] | None) -> Cloud:

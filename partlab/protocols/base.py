@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from partlab.errors import PartlabError
+from partlab.errors import PartlabError, name_some
 from partlab.metrics import CaseMetric, cloud_scores
 from partlab.shapes.sampling import choose_rows
 from partlab.shapes.signatures import recognised
 
 CaseScores = dict[str, float]
-MAX_NAMED_CASES = 5
 
 
 class Column(NamedTuple):
@@ -148,11 +147,6 @@ class Protocol:
             )
         if trained_cases:
             self.record["trained_cases"] = len(trained_cases)
-
-
-def name_some(names: Sequence[str]) -> str:
-    more = len(names) - MAX_NAMED_CASES
-    return ", ".join(names[:MAX_NAMED_CASES]) + (f" and {more} more" if more > 0 else "")
 
 
 def at_count(cloud: np.ndarray, count: int) -> np.ndarray:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from partlab.errors import PartlabError
-from partlab.protocols.base import CaseResult, Example, Protocol, at_count, name_some
+from partlab.errors import PartlabError, name_some
+from partlab.protocols.base import CaseResult, Example, Protocol, at_count
 
 GALLERY_POINTS = 1024
 MAX_GALLERY_CASES = 2048

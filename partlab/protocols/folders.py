@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from partlab import metrics
-from partlab.errors import PartlabError
+from partlab.errors import PartlabError, name_some
 from partlab.files import list_clouds, read_cloud, read_points
-from partlab.protocols.base import Case, CaseResult, Cases, Protocol, by_case, name_some
+from partlab.files.reading import warn_of_unknown_files
+from partlab.protocols.base import Case, CaseResult, Cases, Protocol, by_case
 from partlab.protocols.methods import Answer, Method, Request
 
 log = logging.getLogger(__name__)
@@ -40,6 +41,8 @@ def clouds_by_name(folder: Path) -> dict[str, Path]:
 def pair_files(predicted: Path, truth: Path) -> dict[str, list[Path]]:
     """By each truth's name, its predictions in order."""
     truths = clouds_by_name(truth)
+    for folder in (predicted, truth):
+        warn_of_unknown_files(folder, recursive=True)
     numbered = defaultdict(list)
     unpaired = []
     for name, path in clouds_by_name(predicted).items():

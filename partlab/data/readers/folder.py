@@ -9,6 +9,7 @@ from partlab.data.readers.base import Entry, Reader, carved_split, hashed_split
 from partlab.errors import PartlabError
 from partlab.files import list_clouds, read_cloud, read_points
 from partlab.files.labels_record import LabelsRecords
+from partlab.files.reading import warn_of_unknown_files
 from partlab.shapes.categories import Category
 from partlab.shapes.shape import SPLITS, Shape
 
@@ -74,4 +75,6 @@ class Folder(Reader):
             cloud = read_cloud(path)
             return Shape(path.stem, cloud.points, cloud.labels, complete=read_points(complete) if complete else None)
 
+        if clouds := self._clouds(split):
+            warn_of_unknown_files(clouds[0].parent)
         return (Entry(str(path), partial(read, path, complete)) for path, complete in self._pairs(split))
