@@ -183,6 +183,14 @@ def test_a_seventh_result_discards_nothing(page, tmp_path):
     assert not np.array_equal(partlab.read_points(oldest), partlab.read_points(newest))
 
 
+def test_too_many_kept_points_refuse_a_further_result(page, monkeypatch):
+    title = complete(page, "sled base")
+    monkeypatch.setattr("partlab.views.viewer.workspace.MAX_KEPT_POINTS", 1000)
+    press(page, "Complete")
+    expect(page.locator("p[role=alert]")).to_contain_text("press Clear results on whole")
+    expect(control(page, "Result")).to_have_value(title)
+
+
 def test_enter_completes_what_was_typed_behind_a_busy_sign(page, monkeypatch):
     seen = Event()
     complete_placed = Model.complete_placed

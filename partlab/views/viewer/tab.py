@@ -47,7 +47,7 @@ class Tab:
         model = self.workspace.model
         book = model.phrasebook
         phrases = [text for part in range(len(model.part_names)) for text in book.phrases(part)] if book else []
-        varied = model.completes and (bool(book) or model.pipeline.completer.varies)
+        varied = model.completes and (bool(book) or model.varies)
         gui.add_html(messages.key(model.part_names, model.completes))
         self.cloud = gui.add_dropdown("Cloud", [NONE])
         self.upload = gui.add_upload_button("Upload a cloud", color="gray")

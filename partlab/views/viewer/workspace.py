@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from partlab.errors import InputWarning, PartlabError
+from partlab.errors import InputWarning, PartlabError, UnclearUpError
 from partlab.files import Cloud, read_cloud, write_cloud
 from partlab.files.columns import HOW_TO_NAME
 from partlab.inference.model import Completion, Model, Options, PlacedCloud
@@ -108,7 +108,7 @@ class Workspace:
 
     def _place(self, name: str, cloud: Cloud, pose: Options) -> OpenCloud:
         [placed] = self.model.prepare([cloud.points], pose)
-        up_is_unclear = isinstance(placed, PartlabError) and "cannot tell" in str(placed)
+        up_is_unclear = isinstance(placed, UnclearUpError)
         if up_is_unclear:
             [placed] = self.model.prepare([cloud.points], replace(pose, up="y", front="+z"))
         if isinstance(placed, PartlabError):
