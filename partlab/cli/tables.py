@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
+from partlab.cli import report
 from partlab.errors import PartlabError
 
 
@@ -24,7 +25,7 @@ def _parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("study", help="a list of methods, such as experiments/tables/p2m2.yaml")
-    parser.add_argument("-o", "--output", metavar="DIR", type=Path, required=True, help="where the report goes")
+    report.add_output_arguments(parser)
     parser.add_argument("--categories", nargs="+", default=["chair"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
     parser.add_argument("--methods", nargs="+", help="only these of the study's methods and ablations")
@@ -87,8 +88,8 @@ def run(verb: str, arguments: list[str]) -> int:
     args, flags = _parser().parse_known_args(arguments)
 
     from partlab.cli.recipes import find_config
-    from partlab.cli.report import write_report
 
+    report.check_output(args)
     study = find_config(args.study).path
     rows = [row for category in args.categories for row in _rows(study, args.methods, category)]
     for file in (file for row in rows for file in row.files):
@@ -98,5 +99,5 @@ def run(verb: str, arguments: list[str]) -> int:
         for row in rows
         for seed in args.seeds
     ]
-    write_report([_tested_run(fit) for fit in fits], args.output.expanduser())
+    report.write_report([_tested_run(fit) for fit in fits], args)
     return 0

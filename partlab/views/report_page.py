@@ -11,19 +11,13 @@ from jinja2 import Environment, PackageLoader
 from matplotlib import colormaps
 from matplotlib.figure import Figure
 
-from partlab.files.atomic import write_text
-from partlab.views.pictures import Panel, completion_panel, sheet
-from partlab.views.table_formats import cell_text, method_text
-from partlab.views.tables import LEGEND, Table
-
-CASES_PER_RANK = 2
-INPUT = -1
-TRUTH = 2
-OUTPUT = 0
+from partlab.views import table_text
+from partlab.views.gallery import Gallery
+from partlab.views.tables import Table
 
 
 def _embedded(figure: Figure) -> str:
-    figure.savefig(file := io.BytesIO(), dpi=100, format="png")
+    figure.savefig(file := io.BytesIO(), dpi=120, format="png")
     return f"data:image/png;base64,{b64encode(file.getvalue()).decode()}"
 
 
@@ -41,10 +35,10 @@ def _curve(path: Path, name: str) -> np.ndarray:
 
 def _curves(table: Table) -> str | None:
     figure = Figure(figsize=(12, 3.8), layout="constrained")
-    column = table.columns[0]
+    column = table.main_column
     drawn = (
         ("loss", "Training loss (each method's own)", 1.0),
-        (f"val/{column.key}", f"Validation {column.title}", column.scale),
+        (f"val/{column.key}", f"Validation {table_text.heading(column)}", column.scale),
     )
     for axes, (name, title, scale) in zip(figure.subplots(1, 2), drawn, strict=True):
         axes.set(title=title, xlabel="step")
@@ -63,45 +57,7 @@ def _curves(table: Table) -> str | None:
     return _embedded(figure)
 
 
-def _gallery(table: Table) -> str | None:
-    """Cases are ranked by all methods together, so that none picks its own."""
-    column = table.columns[0]
-    runs = {
-        row.name: row.runs[0]
-        for row in table.methods
-        if row.runs[0].gallery_rows() and column.key in row.runs[0].scores
-    }
-    if not runs:
-        return None
-    first = next(iter(runs.values()))
-    scores = np.stack([run.scores[column.key] for run in runs.values()])
-    kept = set.intersection(*(set(run.gallery_rows()) for run in runs.values()))
-    ranked = [
-        case
-        for case in (-column.sense * scores).argsort(1).argsort(1).mean(0).argsort()
-        if case in kept and np.isfinite(scores[:, case]).all()
-    ]
-    middle = max(len(ranked) - CASES_PER_RANK, 0) // 2
-    ranks = {
-        "best": ranked[:CASES_PER_RANK],
-        "median": ranked[middle : middle + CASES_PER_RANK],
-        "worst": ranked[-CASES_PER_RANK:],
-    }
-    cases = [(rank, int(case)) for rank, chosen in ranks.items() for case in chosen]
-    clouds = [run.clouds([case for _, case in cases]) for run in runs.values()]
-    panels = list[Panel]()
-    for row, (rank, case) in enumerate(cases):
-        given = clouds[0]["input"][row]
-        # On the part benchmarks an output is only the missing part.
-        context = given if column.key.startswith("part_") else given[:0]
-        panels.append(completion_panel(given, given[:0], INPUT, f"{rank}: {first.cases[case][:18]}"))
-        panels.append(completion_panel(context, clouds[0]["truth"][row], TRUTH, "truth"))
-        for name, own, score in zip(runs, clouds, scores[:, case], strict=True):
-            panels.append(completion_panel(context, own["output"][row], OUTPUT, f"{name}\n{score * column.scale:.3g}"))
-    return _embedded(sheet(panels, len(runs) + 2, same_scale=True, inches=1.7))
-
-
-def write_page(tables: Sequence[Table], path: Path) -> None:
-    template = Environment(loader=PackageLoader("partlab.views", "."), autoescape=True).get_template("report.html")
-    sections = [(table, _curves(table), _gallery(table)) for table in tables]
-    write_text(path, template.render(sections=sections, legend=LEGEND, cell_text=cell_text, method_text=method_text))
+def page(tables: Sequence[Table], galleries: Sequence[Gallery | None]) -> str:
+    environment = Environment(loader=PackageLoader("partlab.views", "."), autoescape=True)
+    sections = zip(tables, map(_curves, tables), galleries, strict=True)
+    return environment.get_template("report.html").render(sections=sections, text=table_text, embedded=_embedded)

@@ -14,12 +14,9 @@ from partlab.protocols import Column
 from partlab.protocols.evaluation import WEIGHT_COLUMN
 from partlab.runs.results import Results
 
-REFERENCES = {"input/": "Unchanged input", "mirrored/": "Mirrored input", "floor/": "Sampling floor"}
+FLOOR = "Sampling floor"
+REFERENCES = {"input/": "Unchanged input", "mirrored/": "Mirrored input", "floor/": FLOOR}
 CONFIDENCE = 0.95
-LEGEND = (
-    "Each cell is the mean, ± the standard deviation over seeds where there are several, and in brackets the half "
-    "width of the 95% confidence interval over shapes. The best mean of a column is bold."
-)
 
 
 @dataclass
@@ -39,22 +36,22 @@ class Row:
     name: str
     runs: list[Results]
     cells: dict[str, Cell]
+    is_reference: bool
 
 
 @dataclass
 class Table:
+    """``columns`` are those shown. ``main_column``, shown or not, is the one that the curves and the gallery follow."""
+
     title: str
     caption: str
     columns: list[Column]
+    main_column: Column
     rows: list[Row]
 
     @property
     def methods(self) -> list[Row]:
         return [row for row in self.rows if row.runs]
-
-    def is_best(self, row: Row, column: Column) -> bool:
-        means = [column.sense * other.cells[column.key].mean for other in self.methods if column.key in other.cells]
-        return bool(row.runs) and len(set(means)) > 1 and column.sense * row.cells[column.key].mean == max(means)
 
 
 def _interval(values: np.ndarray, shapes: Sequence[str], weights: np.ndarray) -> float:
@@ -90,7 +87,7 @@ def _columns(runs: Sequence[Results]) -> list[Column]:
 
 def _row(name: str, runs: list[Results], prefix: str = "") -> Row:
     keys = [c.key for c in _columns(runs) if all(prefix + c.key in run.record["metrics"] for run in runs)]
-    return Row(name, [] if prefix else runs, {key: _cell(runs, prefix + key) for key in keys})
+    return Row(name, [] if prefix else runs, {key: _cell(runs, prefix + key) for key in keys}, prefix in REFERENCES)
 
 
 def _check_alike(runs: list[Results]) -> None:
@@ -156,21 +153,39 @@ def _caption(runs: list[Results], rows: list[Row], columns: list[Column]) -> str
     return caption
 
 
-def build_tables(results: Sequence[Results]) -> list[Table]:
-    """Refuses runs of one category and benchmark that differ in their test data or protocol."""
+def _group(results: Sequence[Results]) -> dict[str, list[Results]]:
     groups: dict[str, list[Results]] = defaultdict(list)
     for run in results:
         groups[f"{run.record['category'].capitalize()}, {run.record['table']['title']}"].append(run)
-    tables = []
-    for title, runs in groups.items():
-        _check_alike(runs)
-        rows = _methods(runs)
-        references = [
-            max((_row(name, [run], prefix) for run in runs), key=lambda row: len(row.cells))
-            for prefix, name in REFERENCES.items()
-        ]
-        columns = [column for column in _columns(runs) if any(column.key in row.cells for row in rows)]
-        rows = [shown for row in rows for shown in (row, _row(f"{row.name}, hedged", row.runs, "hedged/"))]
-        shown = [row for row in (*references[:2], *rows, references[2]) if row.cells]
-        tables.append(Table(title, _caption(runs, rows, columns), columns, shown))
+    return groups
+
+
+def _table(title: str, runs: list[Results], keys: Sequence[str] | None) -> Table:
+    _check_alike(runs)
+    methods = _methods(runs)
+    scored = {c.key: c for c in _columns(runs) if any(c.key in row.cells for row in methods)}
+    if not scored:
+        raise PartlabError(f"{runs[0].path} holds none of its benchmark's scores; run `partlab test` again")
+    columns = [scored[key] for key in keys or scored if key in scored]
+    main_column = max(scored.values(), key=lambda column: sum(column.key in row.cells for row in methods))
+    *inputs, floor = (
+        max((_row(name, [run], prefix) for run in runs), key=lambda row: len(row.cells))
+        for prefix, name in REFERENCES.items()
+    )
+    answers = [answer for row in methods for answer in (row, _row(f"{row.name}, hedged", row.runs, "hedged/"))]
+    # A method stays in its table even without the chosen scores; the rows that only accompany it do not.
+    rows = [row for row in (*inputs, *answers, floor) if row.runs or any(c.key in row.cells for c in columns)]
+    return Table(title, _caption(runs, methods, columns), columns, main_column, rows)
+
+
+def build_tables(results: Sequence[Results], keys: Sequence[str] | None = None) -> list[Table]:
+    """Refuses runs of one category and benchmark that differ in their test data or protocol.
+
+    ``keys`` chooses the columns and their order. A table that has none of them is returned without columns.
+    """
+    tables = [_table(title, runs, keys) for title, runs in _group(results).items()]
+    shown = {column.key for table in tables for column in table.columns}
+    if unknown := [key for key in keys or () if key not in shown]:
+        known = dict.fromkeys(c.key for run in results for c in _columns([run]) if c.key in run.record["metrics"])
+        raise PartlabError(f"--columns: these runs have no score {unknown[0]!r}; choose from {','.join(known)}")
     return tables
