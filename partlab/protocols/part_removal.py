@@ -64,8 +64,8 @@ class PartRemoval(Protocol):
         Column("whole_fscore_0.01", "Whole F@0.01", 1, 1),
         Column("mmd_set", "Set MMD ×10³", 1e3, -1),
         Column("mmd_per_input", "Per-input MMD ×10³", 1e3, -1),
-        Column("tmd", "TMD ×10²", 1e2, 0),
-        Column("uhd", "UHD ×10²", 1e2, 0),
+        Column("tmd", "TMD ×10²", 1e2, 1),
+        Column("uhd", "UHD ×10²", 1e2, -1),
         Column("uhd_resampled", "Resampled UHD ×10²", 1e2, -1),
         Column("obedience", "Obedience %", 1e2, 1),
     )

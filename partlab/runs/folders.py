@@ -1,6 +1,5 @@
 """Run folders, and getting the runs that an experiment builds on."""
 
-import json
 import logging
 import os
 import signal
@@ -10,10 +9,8 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 from shlex import join
-from typing import Any
 
 from filelock import FileLock
-from safetensors import SafetensorError, safe_open
 
 from partlab.errors import PartlabError
 from partlab.inference.model_file import FILE_NAME, read_record

@@ -61,7 +61,13 @@ def set_aside_untied_results(folder: Path) -> None:
 
 def write_results(folder: Path, scores: Scores, identity: Mapping[str, Any]) -> None:
     """Scores of other weights or on other data are renamed, not replaced."""
-    record = {"format": RESULTS_FORMAT, "count": len(scores.names), "metrics": scores.means, **scores.record, **identity}
+    record = {
+        "format": RESULTS_FORMAT,
+        "count": len(scores.names),
+        "metrics": scores.means,
+        **scores.record,
+        **identity,
+    }
     paths = results, cases, clouds = result_paths(folder, record["split"])
     if results.exists() and _subject(_stored_record(results)) != _subject(record):
         _set_aside(paths)

@@ -1,0 +1,1 @@
+"""A run's folder, its identity, its checkpoints and its results."""
