@@ -96,6 +96,9 @@ class AdaptiveStage(CompletionStage):
     def prepare(self, data: ScanData) -> None:
         self.pipeline.sample_points = SCAN_POINTS
         segmenter = self.carry_segmenter(data)
+        targets = zip(data.scan_sources, data.scans("train").sources, strict=False)
+        if paired := [source.path for source, scans in targets if not source.simulate and any(scans.complete_sizes)]:
+            log.info("%s: this stage learns nothing from complete counterparts; the *_pairs recipes do", paired[0])
         if not data.scan_sources and recognised(data.scans("train").signatures(), segmenter.trained_shapes).any():
             log.warning(
                 "This segmenter was trained on the shapes that stand in for unlabelled scans; for a target that "
