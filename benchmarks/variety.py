@@ -11,8 +11,8 @@ import torch
 from partlab import ops
 from partlab.data import PartData
 from partlab.metrics import TotalMutualDifference
-from partlab.protocols import PartRemoval
 from partlab.protocols.base import as_batch
+from partlab.protocols.benchmarks import PartRemoval
 from partlab.protocols.part_removal import SCORE_SCALE
 from partlab.shapes.frames import Frame
 

@@ -26,7 +26,7 @@ from partlab.inference.cleaning import object_rows
 from partlab.inference.model import Options
 from partlab.metrics import ChamferL2
 from partlab.nets.segmenter import Segmentation
-from partlab.protocols import PartRemoval
+from partlab.protocols.benchmarks import PartRemoval
 from partlab.shapes.furniture import generate
 
 pytestmark = pytest.mark.filterwarnings("ignore::partlab.InputWarning")

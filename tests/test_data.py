@@ -13,7 +13,7 @@ from partlab.data.readers import hashed_split
 from partlab.data.sensor import TensorRandom
 from partlab.data.sources import Source
 from partlab.files import Cloud, write_cloud
-from partlab.protocols import PartRemoval
+from partlab.protocols.benchmarks import PartRemoval
 
 SHAPE_LAYOUTS = ("partnet_h5", "partnet_v0", "shapenet_original", "shapenet_normal", "shapenet_h5", "folder")
 

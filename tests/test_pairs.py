@@ -13,7 +13,8 @@ import partlab
 from partlab import PartlabError, ops
 from partlab.cli import main
 from partlab.data import PairData
-from partlab.protocols import PAIR_PROTOCOLS, Answer, Evaluation, Method
+from partlab.protocols import Answer, Evaluation, Method
+from partlab.protocols.benchmarks import PAIR_PROTOCOLS
 
 NETWORKS = ("pcn", "foldingnet", "topnet", "snowflake", "pmpnet", "knn", "pointr")
 

@@ -12,7 +12,8 @@ import partlab
 from partlab.cli import main
 from partlab.data import PartData, ScanData
 from partlab.files import Cloud, write_cloud
-from partlab.protocols import Answer, Evaluation, Method, PartRemoval, PipelineMethod, Request, ScanCompletion
+from partlab.protocols import Answer, Evaluation, Method, PipelineMethod, Request
+from partlab.protocols.benchmarks import PartRemoval, ScanCompletion
 from partlab.shapes import furniture, vocabulary
 from partlab.shapes.prompts import split_words, style_words
 

@@ -12,7 +12,8 @@ from browser import chromium
 from conftest import SMOKE, reopen
 
 from partlab.cli import main
-from partlab.protocols import Example, MVPBenchmark, PartRemoval, Scores
+from partlab.protocols import Example, Scores
+from partlab.protocols.benchmarks import MVPBenchmark, PartRemoval
 from partlab.runs.results import Results, write_results
 from partlab.views.gallery import draw_gallery
 from partlab.views.tables import build_tables

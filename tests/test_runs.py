@@ -190,3 +190,9 @@ def test_wandb_shows_a_failed_run_as_failed_and_a_resumed_one_as_one_run(tmp_pat
     assert command(*reopen("fit", run, "--trainer.max_epochs=3", checkpoint="last")).returncode == 0
     first, second = exit_codes(run)
     assert first == second and first[1] == 0
+
+
+def test_without_validation_the_model_follows_further_training(tmp_path):
+    run = fit("pcn_pairs_chair", tmp_path, "--trainer.check_val_every_n_epoch=9")
+    assert main(reopen("fit", run, "--trainer.max_epochs=3", checkpoint="last")) == 0
+    assert partlab.load(run).about["steps"] == 9

@@ -148,4 +148,7 @@ def test_mistakes_on_the_command_line_name_the_remedy(refused):
     assert "no such file" in refused("fit", "--config", "experiments/p3m3_sofa.yaml")
     assert "--ckpt_path" in refused("test", "--config", "experiments/p2m2_chair.yaml", *SMOKE)
     assert "--data.batch_size must be" in refused("fit", "--config=experiments/p2m2_chair.yaml", "--data.batch_size=0")
+    for flag, cause in (("--model.network=nowhere.Net", "No module named 'nowhere'"), ("--model.rl=1", "rl")):
+        error = refused("fit", "--config=experiments/pcn_pairs.yaml", flag)
+        assert cause in error and error.count("\n") == 1
     assert "unknown verb" in refused("train")

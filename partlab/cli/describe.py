@@ -22,7 +22,7 @@ def _section(parser: ArgumentParser, key: str, spec: dict[str, Any]) -> None:
             action.help = SUPPRESS
 
 
-def experiment_help(experiment: Experiment) -> str:
+def experiment_help(experiment: Experiment, verb: str) -> str:
     settings = experiment.plain()
     names = " ".join(f"--config {file.name}.yaml" for file in experiment.command.files)
     roles = ", ".join(f"--upstream.{role} ({name})" for role, name in settings["upstream"].items() if name)
@@ -30,7 +30,7 @@ def experiment_help(experiment: Experiment) -> str:
     network = settings["model"]["init_args"]["network"]
     description += f" Its network, --model.network, is {network['class_path']}."
     parser = ArgumentParser(
-        usage=f"partlab {experiment.verb} {names} [options]".replace("%", "%%"),
+        usage=f"partlab {verb} {names} [options]".replace("%", "%%"),
         description=description + (f" It builds on {roles}." if roles else ""),
         add_help=False,
     )

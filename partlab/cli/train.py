@@ -4,6 +4,7 @@ import gc
 import json
 import logging
 import os
+import re
 import shlex
 import warnings
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from jsonargparse import ArgumentError
 from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
@@ -61,6 +63,11 @@ EXPECTED_WARNINGS = (
     ".*keys that are .* in the checkpoint",
 )
 STOPPED = 130
+# jsonargparse explains each type that a value might have had.
+_PARSER_NOISE = re.compile(
+    r"$|Does not validate|Subtypes|Errors:|Given value|Expected a (<class '(NoneType|str|dict)|path but)|"
+    r"Problem with given class_path 'partlab|Not a valid subclass of Source|Subclass types|a (class path|dict with)"
+)
 
 
 class PartlabCLI(LightningCLI):
@@ -71,6 +78,7 @@ class PartlabCLI(LightningCLI):
         """``named`` is what the user typed, where that only borrows the options of ``verb``."""
         allow_local_modules()
         self.verb = verb
+        self.typed_verb = named or verb
         self.command = CommandLine(args)
         self.stopped = False
         explicit = ("-h", "--help", "--model", "--data")
@@ -87,7 +95,7 @@ class PartlabCLI(LightningCLI):
             trainer_defaults=TRAINER_DEFAULTS,
             auto_configure_optimizers=False,
             load_from_checkpoint_support=False,
-            parser_kwargs={"prog": "partlab"},
+            parser_kwargs={"prog": "partlab", "exit_on_error": False, verb: {"exit_on_error": False}},
         )
 
     def subcommands(self) -> dict[str, set[str]]:  # type: ignore[override]
@@ -126,7 +134,7 @@ class PartlabCLI(LightningCLI):
         if wants_help or wants_config:
             experiment.instantiate()
         if wants_help:
-            print(f"{experiment_help(experiment)}\nThe options of every experiment:\n")
+            print(f"{experiment_help(experiment, self.typed_verb)}\nThe options of every experiment:\n")
             parser.parse_args([self.verb, "--help"])
         if wants_config:
             effective = experiment.plain() | {"ckpt_path": experiment.settings.ckpt_path}
@@ -238,6 +246,9 @@ def quietly() -> Iterator[None]:
             warnings.filterwarnings("ignore", message)
         try:
             yield
+        except ArgumentError as error:
+            causes = [line.strip(" -") for line in str(error).splitlines() if not _PARSER_NOISE.match(line.strip(" -"))]
+            raise PartlabError(f"{' '.join(dict.fromkeys(causes))}; see --help after the experiment") from None
         except ValueError as error:
             # jsonargparse wraps what a constructor raises in a page of its own.
             cause: BaseException | None = error

@@ -26,14 +26,14 @@ class Network(nn.Module):
 
     Attributes:
         SIZES: Each dimension at the smoke, small and paper size.
-        AT_LEAST: For a dimension, the numbers and other dimensions that it may not be below. By default 1.
+        MINIMUMS: For a dimension, the numbers and other dimensions that it may not be below. By default 1.
         MULTIPLE_OF: For a dimension, the other one that must divide it.
         SAMPLER_ARGUMENTS: The arguments that change answers but not training, so a test may set them freely.
         dims: The dimensions that were chosen.
     """
 
     SIZES: ClassVar[SizeTable] = {}
-    AT_LEAST: ClassVar[Minimums] = {}
+    MINIMUMS: ClassVar[Minimums] = {}
     MULTIPLE_OF: ClassVar[dict[str, str]] = {}
     SAMPLER_ARGUMENTS: ClassVar[tuple[str, ...]] = ()
     completes: ClassVar[bool] = False
@@ -80,7 +80,7 @@ class Network(nn.Module):
             counts_layers = name.endswith("layers")
             if value > (limit := MAX_LAYERS if counts_layers else MAX_UNITS):
                 raise PartlabError(f"dims.{name} must be at most {limit}, not {value}")
-            for bound in cls.AT_LEAST.get(name, (0 if counts_layers or 0 in cls.SIZES[name] else 1,)):
+            for bound in cls.MINIMUMS.get(name, (0 if counts_layers or 0 in cls.SIZES[name] else 1,)):
                 minimum = dims[bound] if isinstance(bound, str) else bound
                 if value < minimum:
                     named = f"dims.{bound} ({minimum})" if isinstance(bound, str) else minimum

@@ -21,7 +21,7 @@ class PartEmbedder(Network):
     """
 
     SIZES: ClassVar[SizeTable] = {**PROMPTED_ENCODER_SIZES, "text_width": TEXT_WIDTH, "embedding": (16, 128, 256)}
-    AT_LEAST = ENCODER_MINIMUMS
+    MINIMUMS = ENCODER_MINIMUMS
     MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
 
     def __init__(self, size: Size = "paper", dims: dict[str, int] | None = None) -> None:

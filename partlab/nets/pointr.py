@@ -46,7 +46,7 @@ class PoinTr(CompletionNetwork):
     """
 
     SIZES: ClassVar[SizeTable] = {**ENCODER_SIZES, "decoder_layers": (1, 2, 8), "fold_width": (8, 48, 256)}
-    AT_LEAST: ClassVar[Minimums] = {**ENCODER_MINIMUMS, "fold_width": (2,)}
+    MINIMUMS: ClassVar[Minimums] = {**ENCODER_MINIMUMS, "fold_width": (2,)}
     MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
 
     def __init__(

@@ -94,7 +94,7 @@ class PPCC(CompletionNetwork):
         "decoder_width": (8, 64, 512),
         "refiner_width": (8, 32, 256),
     }
-    AT_LEAST: ClassVar[Minimums] = {"input_points": (SCAN_NEIGHBOURS,), "width": (2,), "decoder_width": (2,)}
+    MINIMUMS: ClassVar[Minimums] = {"input_points": (SCAN_NEIGHBOURS,), "width": (2,), "decoder_width": (2,)}
     MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
     reads_parts = True
 

@@ -68,7 +68,7 @@ class Segmenter(Network):
         "head_width": (16, 96, 256),
         "dynamic": (0, 0, 1),
     }
-    AT_LEAST: ClassVar[Minimums] = {"input_points": ("neighbours", 16), "global_width": (2,), "head_width": (2,)}
+    MINIMUMS: ClassVar[Minimums] = {"input_points": ("neighbours", 16), "global_width": (2,), "head_width": (2,)}
 
     def __init__(self, part_count: int = 4, size: Size = "paper", dims: dict[str, int] | None = None) -> None:
         super().__init__(size, dims)

@@ -1,5 +1,6 @@
 """What a benchmark's protocol provides, and the rules that all of them share."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
@@ -12,6 +13,8 @@ from partlab.errors import PartlabError, name_some
 from partlab.metrics import CaseMetric, cloud_scores
 from partlab.shapes.sampling import choose_rows
 from partlab.shapes.signatures import recognised
+
+log = logging.getLogger(__name__)
 
 CaseScores = dict[str, float]
 
@@ -130,23 +133,33 @@ class Protocol:
         """The case that :meth:`exported` gave these clouds for."""
         return Case(name, clouds["inputs"], clouds["truths"], prompt=prompt)
 
-    def trained_cases(self, trained_shapes: Tensor) -> list[int]:
-        """The numbers of the cases whose shapes a model, or one that it builds on, was trained on."""
+    def _trained_cases(self, trained_shapes: Tensor) -> list[int]:
         if self.cases.signatures is None or not len(trained_shapes):
             return []
         return np.flatnonzero(recognised(self.cases.signatures, trained_shapes)).tolist()
 
-    def check_unseen(self, trained_cases: Sequence[int], allowed: bool) -> None:
-        """Refuse such cases, or if they are ``allowed``, have the results say how many there are."""
-        if trained_cases and not allowed:
+    def check_unseen(self, trained_shapes: Tensor, allow_overlap: bool) -> None:
+        """Refuse cases of shapes with these signatures, or have the results say how many there are."""
+        trained = [self.cases.names[number] for number in self._trained_cases(trained_shapes)]
+        if trained and not allow_overlap:
             raise PartlabError(
-                f"{len(trained_cases)} of the {len(self.cases)} cases of the {self.record['split']} split are of "
-                f"shapes that this model or one that it builds on was trained on: "
-                f"{name_some([self.cases.names[number] for number in trained_cases])}. Take them out of that split, or "
-                "pass --data.allow_overlap true to score them and have the results say so"
+                f"{len(trained)} of the {len(self.cases)} cases of the {self.record['split']} split are of shapes that "
+                f"this model or one that it builds on was trained on: {name_some(trained)}. Take them out of that "
+                "split, or pass --data.allow_overlap true to score them and have the results say so"
             )
-        if trained_cases:
-            self.record["trained_cases"] = len(trained_cases)
+        if trained:
+            self.record["trained_cases"] = len(trained)
+
+    def validation_cases(self, trained_shapes: Tensor, allow_overlap: bool, limit: int) -> list[tuple[int, Any]]:
+        """An even choice of numbered cases to pick a checkpoint by, without those of shapes that are trained on."""
+        trained = set() if allow_overlap else set(self._trained_cases(trained_shapes))
+        numbers = [number for number in range(len(self.cases)) if number not in trained]
+        if not numbers:
+            self.check_unseen(trained_shapes, allow_overlap)
+        if trained:
+            log.warning("Validation leaves out %d cases, whose shapes are also trained on", len(trained))
+        count = min(len(numbers), limit)
+        return [self.cases[numbers[index * len(numbers) // count]] for index in range(count)]
 
 
 def at_count(cloud: np.ndarray, count: int) -> np.ndarray:

@@ -13,8 +13,8 @@ from partlab.files import Cloud, read_points, write_cloud
 from partlab.files.atomic import write_text
 from partlab.files.spreadsheets import as_text, write_csv
 from partlab.inference.model_file import check_format
-from partlab.protocols import BENCHMARKS
 from partlab.protocols.base import Case, Cases, Protocol
+from partlab.protocols.benchmarks import BENCHMARKS
 from partlab.protocols.folders import clouds_by_name
 
 BENCHMARK_RECORD = "benchmark.json"

@@ -58,7 +58,7 @@ class Description:
         return phrase(self.part, *words, *(style_words(self.style)[:1] if self.style else ()))
 
     def draw(
-        self, category: str, rng: Random, most_words: int = 8, plain: bool = False, full_share: float = 0
+        self, category: str, rng: Random, max_words: int = 8, plain: bool = False, full_share: float = 0
     ) -> tuple[str, list[int], bool]:
         """A training prompt, the sides that it names, and whether it names the style.
 
@@ -72,18 +72,18 @@ class Description:
             return rng.choice(self.texts), named, False
         applying = [attribute for attribute, side in enumerate(self.sides) if side]
         styled = bool(self.style) and rng.random() < 0.75
-        count = rng.choice([not styled, 1, 2, 3, most_words, most_words])
+        count = rng.choice([not styled, 1, 2, 3, max_words, max_words])
         if full_share and rng.random() < full_share:
-            count = most_words
+            count = max_words
         words = []
-        for attribute in rng.sample(applying, min(count, most_words, len(applying))):
+        for attribute in rng.sample(applying, min(count, max_words, len(applying))):
             named[attribute] = self.sides[attribute]
             words.append(_any(SYNONYMS[side_word(attribute, named[attribute])], rng))
         if styled:
             words.insert(rng.choice([0, len(words), len(words)]), _any(style_words(self.style), rng))
         if rng.random() < 0.15 or not words:
             words.insert(rng.randint(0, len(words)), rng.choice(ASIDES))
-        template = rng.choice(TEMPLATES) if not plain and most_words > 2 and rng.random() < 0.3 else "{phrase}"
+        template = rng.choice(TEMPLATES) if not plain and max_words > 2 and rng.random() < 0.3 else "{phrase}"
         joined = (rng.choice([", ", " and "]) if len(words) < 4 and rng.random() < 0.2 else " ").join(words)
         text = template.format(
             phrase=f"{joined} {noun}", words=joined, noun=noun, category=category, aside=rng.choice(ASIDES)

@@ -19,7 +19,7 @@ from partlab.losses.chamfer import scan_distance
 from partlab.losses.parts import MIN_EXISTING_SHARE, existence_loss
 from partlab.nets import CompletionNetwork, Observation, Prediction
 from partlab.nets.ppcc import PartDiscriminators
-from partlab.protocols import ScanCompletion
+from partlab.protocols.benchmarks import ScanCompletion
 from partlab.protocols.methods import place_cases
 from partlab.protocols.scans import scan_cases
 from partlab.shapes.frames import Frame

@@ -1,6 +1,5 @@
 """What all stages share: a network to train, the step, evaluation under a protocol, and checkpoints."""
 
-import logging
 from collections.abc import Mapping
 from functools import cache, cached_property
 from pathlib import Path
@@ -26,8 +25,6 @@ from partlab.shapes.signatures import join_signatures, no_signatures
 from partlab.stages.capture import CapturedStep, StepKind
 from partlab.stages.optimisation import Learner, scheduled_optimizer, set_own_gradients
 from partlab.stages.transfer import take_weights
-
-log = logging.getLogger(__name__)
 
 
 class Stage(LightningModule):
@@ -271,19 +268,10 @@ class Stage(LightningModule):
     def evaluation_cases(self, split: str) -> Any:
         """The numbered cases that the data's loader is to go through."""
         self._protocol = protocol = self.protocol(self.data, split, self.fitting)
-        trained = protocol.trained_cases(self.trained_shapes)
-        if not self.fitting:
-            protocol.check_unseen(trained, self.data.allow_overlap)
-            return protocol.cases
-        numbers = sorted(set(range(len(protocol.cases))) - set(trained))
-        if trained and not self.data.allow_overlap:
-            if not numbers:
-                protocol.check_unseen(trained, allowed=False)
-            log.warning("Validation leaves out %d cases, whose shapes are also trained on", len(trained))
-        else:
-            numbers = list(range(len(protocol.cases)))
-        count = min(len(numbers), self.data.val_cases)
-        return [protocol.cases[numbers[index * len(numbers) // count]] for index in range(count)]
+        if self.fitting:
+            return protocol.validation_cases(self.trained_shapes, self.data.allow_overlap, self.data.val_cases)
+        protocol.check_unseen(self.trained_shapes, self.data.allow_overlap)
+        return protocol.cases
 
     def on_validation_start(self) -> None:
         self.check_finite()

@@ -13,8 +13,8 @@ from partlab.data import PartData
 from partlab.data.parts import PartBatch
 from partlab.losses.contrastive import info_nce
 from partlab.nets import PartEmbedder
-from partlab.protocols import PartRetrieval
 from partlab.protocols.base import as_batch
+from partlab.protocols.benchmarks import PartRetrieval
 from partlab.protocols.part_cases import PartCase
 from partlab.protocols.retrieval import Embedder
 from partlab.shapes.prompts import fitting_pairs

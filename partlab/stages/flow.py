@@ -18,7 +18,8 @@ from partlab.nets import Lexicon, PartFlow, TextEncoder
 from partlab.nets.partflow.layout import Layout
 from partlab.nets.partflow.patches import BOX, CELLS, cell_points
 from partlab.nets.text import PRETRAINED
-from partlab.protocols import PartRemoval, Protocol, ScanCompletion
+from partlab.protocols import Protocol
+from partlab.protocols.benchmarks import PartRemoval, ScanCompletion
 from partlab.shapes.frames import Frame
 from partlab.shapes.sampling import subsample
 from partlab.stages.completion import CompletionStage

@@ -12,7 +12,7 @@ from partlab.errors import PartlabError
 from partlab.losses import Chamfer, CloudLoss, HeightAlignedChamfer, Sinkhorn, SlicedWasserstein, Sum
 from partlab.losses.parts import ObedienceHinge
 from partlab.nets import CompletionNetwork, Observation, PartEmbedder, TextEncoder
-from partlab.protocols import PartRemoval
+from partlab.protocols.benchmarks import PartRemoval
 from partlab.shapes.sampling import subsample
 from partlab.stages.completion import CompletionStage
 from partlab.stages.text import TextStage

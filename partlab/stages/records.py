@@ -108,7 +108,8 @@ class RunRecord(Callback):
             trainer.save_checkpoint(last, weights_only=False)
         if not trainer.is_global_zero:
             return
-        if not best.exists():
+        # Without any validation, the latest weights are the best known.
+        if not best.exists() or not pl_module.validation_means:
             with atomic_write(best) as temporary:
                 shutil.copyfile(last, temporary)
         checkpoint = checkpoint_file.load_checkpoint(best)

@@ -11,7 +11,7 @@ from partlab.data import SegmentationData
 from partlab.data.segments import FRONTAL_SHARE, FRONTAL_SPREAD, SegmentBatch
 from partlab.nets import Segmenter
 from partlab.nets.segmenter import Verdict, bin_angles
-from partlab.protocols import PartSegmentation
+from partlab.protocols.benchmarks import PartSegmentation
 from partlab.shapes.frames import wrap_angle
 from partlab.stages.base import Stage
 

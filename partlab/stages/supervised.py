@@ -11,7 +11,7 @@ from partlab.data.simulated import SCAN_POINTS
 from partlab.errors import PartlabError
 from partlab.losses import Chamfer, CloudLoss
 from partlab.nets import CompletionNetwork, Observation
-from partlab.protocols import PAIR_PROTOCOLS, PairCompletion
+from partlab.protocols.benchmarks import PAIR_PROTOCOLS, PairCompletion
 from partlab.stages.completion import CompletionStage, cloud_terms
 
 

@@ -70,7 +70,7 @@ class SnowflakeNet(CompletionNetwork):
         "seed_width": (4, 3, 128),
         "split_neighbours": (2, 3, 16),
     }
-    AT_LEAST: ClassVar[Minimums] = {**PYRAMID_MINIMUMS, "point_width": (4,)}
+    MINIMUMS: ClassVar[Minimums] = {**PYRAMID_MINIMUMS, "point_width": (4,)}
 
     def __init__(
         self, size: Size = "paper", output_points: int | None = None, dims: dict[str, int] | None = None
@@ -143,7 +143,7 @@ class PMPNet(CompletionNetwork):
         "point_width": (8, 16, 128),
         "noise": (4, 4, 32),
     }
-    AT_LEAST: ClassVar[Minimums] = {**PYRAMID_MINIMUMS, "point_width": (2,), "noise": (0,)}
+    MINIMUMS: ClassVar[Minimums] = {**PYRAMID_MINIMUMS, "point_width": (2,), "noise": (0,)}
     varies = True
 
     def __init__(

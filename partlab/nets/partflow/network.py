@@ -90,7 +90,7 @@ class PartFlow(CompletionNetwork):
         "decoder_width": (32, 256, 1024),
         "flow_width": (32, 192, 768),
     }
-    AT_LEAST: ClassVar[Minimums] = {"input_points": ("neighbours", INPUT_NEIGHBOURS), "text_width": (2,)}
+    MINIMUMS: ClassVar[Minimums] = {"input_points": ("neighbours", INPUT_NEIGHBOURS), "text_width": (2,)}
     MULTIPLE_OF: ClassVar[dict[str, str]] = {"width": "heads"}
     SAMPLER_ARGUMENTS = ("flow_steps", "temperature", "code_guidance", "box_guidance", "settling_rounds")
     reads_text = varies = chooses_parts = hedges = True

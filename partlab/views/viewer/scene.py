@@ -32,7 +32,7 @@ MAX_FONT_HEIGHT = 0.03
 
 
 @dataclass
-class Exhibit:
+class ShownCloud:
     """(N, 3) points in the file's frame, with (N,) labels and a mask of those that get their part's colour."""
 
     title: str
@@ -40,12 +40,12 @@ class Exhibit:
     labels: np.ndarray
     coloured: np.ndarray
 
-    def sample(self) -> "Exhibit":
+    def sample(self) -> "ShownCloud":
         """Coloured points are sampled apart, or a large input would leave none of the new ones."""
         groups = [np.flatnonzero(mask) for mask in (~self.coloured, self.coloured) if mask.any()]
         rows = [group[choose_rows(len(group), min(len(group), MAX_SHOWN_POINTS))] for group in groups]
         chosen = np.concatenate([np.empty(0, int), *rows])
-        return Exhibit(self.title, self.points[chosen], self.labels[chosen], self.coloured[chosen])
+        return ShownCloud(self.title, self.points[chosen], self.labels[chosen], self.coloured[chosen])
 
 
 def set_up(server: viser.ViserServer) -> None:
@@ -81,9 +81,9 @@ class Scene:
         with self.lock, self.client.atomic():
             self._arrange()
 
-    def draw(self, exhibits: Sequence[Exhibit], placement: Placement) -> None:
+    def draw(self, clouds: Sequence[ShownCloud], placement: Placement) -> None:
         """Show clouds upright, at one scale. Floor and strays are cut off where they would leave their cell."""
-        samples = [exhibit.sample() for exhibit in exhibits]
+        samples = [cloud.sample() for cloud in clouds]
         clouds = [placement.enter(sample.points) for sample in samples]
         labelled = [cloud[sample.labels >= 0] for cloud, sample in zip(clouds, samples, strict=True)]
         objects = np.concatenate([placement.points, *labelled])
@@ -98,7 +98,7 @@ class Scene:
             ]
             self._arrange()
 
-    def _add_cell(self, sample: Exhibit, points: np.ndarray) -> tuple[viser.PointCloudHandle, viser.LabelHandle]:
+    def _add_cell(self, sample: ShownCloud, points: np.ndarray) -> tuple[viser.PointCloudHandle, viser.LabelHandle]:
         # A node that reuses a name keeps the old node's place in the browser.
         serial = next(self.serials)
         inside = (sample.labels >= 0) | (np.linalg.norm(points, axis=1) <= 1)

@@ -12,7 +12,7 @@ import viser
 from partlab.errors import PartlabError
 from partlab.files import WRITABLE
 from partlab.views.viewer import messages
-from partlab.views.viewer.scene import Exhibit, Scene
+from partlab.views.viewer.scene import Scene, ShownCloud
 from partlab.views.viewer.wording import UNCLEAR_UP, reading_losses
 from partlab.views.viewer.workspace import MAX_DRAWN_RESULTS, OpenCloud, Workspace
 
@@ -143,7 +143,7 @@ class Tab:
     def _show(self, news: str) -> None:
         opened = self.workspace.current
         if opened is not None and opened is not self.drawn:
-            self.scene.draw(self._exhibits(opened), opened.placed.placement)
+            self.scene.draw(self._shown_clouds(opened), opened.placed.placement)
             self.drawn = opened
         with self.client.atomic():
             _offer(self.cloud, list(self.workspace.sources), opened.name if opened else None)
@@ -157,7 +157,7 @@ class Tab:
             self.status.content = news + self._describe()
             self.busy.visible = False
 
-    def _exhibits(self, opened: OpenCloud) -> list[Exhibit]:
+    def _shown_clouds(self, opened: OpenCloud) -> list[ShownCloud]:
         """The input by part, and then each result with its new points in colour."""
         placed = opened.placed
         if opened.up_is_unclear:
@@ -167,11 +167,11 @@ class Tab:
         removed = [self.workspace.model.part_names.index(opened.removed)] if opened.removed else []
         kept = ~np.isin(placed.labels, removed)
         labels = placed.labels[kept]
-        exhibits = [Exhibit(title, placed.cloud[kept], labels, (labels >= 0) & (not opened.up_is_unclear))]
+        clouds = [ShownCloud(title, placed.cloud[kept], labels, (labels >= 0) & (not opened.up_is_unclear))]
         for result in opened.drawn_results:
             answer = result.completion
-            exhibits.append(Exhibit(result.title, answer.points, answer.labels, answer.generated))
-        return exhibits
+            clouds.append(ShownCloud(result.title, answer.points, answer.labels, answer.generated))
+        return clouds
 
     def _describe(self) -> str:
         """What holds of the current cloud and the picked result, for as long as it holds."""
