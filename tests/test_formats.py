@@ -10,6 +10,9 @@ from conftest import reopen, results
 
 import partlab
 from partlab.cli import main
+from partlab.data.readers.folder import Folder
+from partlab.files.ownership import Ledger
+from partlab.shapes.categories import CATEGORIES
 
 FOLDER = Path(__file__).with_name("formats")
 
@@ -33,7 +36,11 @@ def test_a_stored_run_reports_scores_as_it_did_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
     assert main(["report", str(run), "-o", str(tmp_path / "report")]) == 0
     assert main(reopen("test", run, checkpoint="last")) == 0
-    expected = {name: value for name, value in results(stored)["metrics"].items() if not name.startswith(REDEFINED)}
+    expected = {
+        name: value
+        for name, value in results(stored)["metrics"].items()
+        if results(stored)["format"] > 1 or not name.startswith(REDEFINED)
+    }
     found = {name: results(run)["metrics"][name] for name in expected}
     assert found == pytest.approx(expected, rel=0.02, abs=1e-4)
     assert main(reopen("fit", run, "--trainer.max_epochs=3", checkpoint="last")) == 0
@@ -49,3 +56,9 @@ def test_a_stored_export_still_scores_files(stored, tmp_path):
     assert scored["cd_l2"] == pytest.approx(scored["input/cd_l2"]) and scored["cd_l2"] == pytest.approx(
         0.06763, rel=0.02
     )
+
+
+def test_a_stored_output_folder_is_still_known_as_partlabs_and_as_model_labelled():
+    folder = FOLDER / "segmented_2"
+    reader = Folder(folder, CATEGORIES["chair"])
+    assert (reader.labelled_by, reader.up) == ("model-labelled", "y") and Ledger(folder).owns("a.ply")

@@ -81,9 +81,9 @@ class Scene:
         with self.lock, self.client.atomic():
             self._arrange()
 
-    def draw(self, clouds: Sequence[ShownCloud], placement: Placement) -> None:
+    def draw(self, shown: Sequence[ShownCloud], placement: Placement) -> None:
         """Show clouds upright, at one scale. Floor and strays are cut off where they would leave their cell."""
-        samples = [cloud.sample() for cloud in clouds]
+        samples = [cloud.sample() for cloud in shown]
         clouds = [placement.enter(sample.points) for sample in samples]
         labelled = [cloud[sample.labels >= 0] for cloud, sample in zip(clouds, samples, strict=True)]
         objects = np.concatenate([placement.points, *labelled])
