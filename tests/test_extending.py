@@ -243,7 +243,7 @@ def test_an_impossible_width_is_refused_by_name_before_any_upstream_trains(tmp_p
     assert not list(tmp_path.iterdir())
 
 
-COMPLETERS = [kind for kind in nets.BUILT_IN.values() if kind.completes]
+COMPLETERS = [kind for kind in nets.STORABLE.values() if kind.completes]
 
 
 @pytest.mark.filterwarnings("ignore:Initializing zero-element")

@@ -36,11 +36,9 @@ def test_a_stored_run_reports_scores_as_it_did_and_resumes(stored, tmp_path):
     run = shutil.copytree(stored, tmp_path / "run")
     assert main(["report", str(run), "-o", str(tmp_path / "report")]) == 0
     assert main(reopen("test", run, checkpoint="last")) == 0
-    expected = {
-        name: value
-        for name, value in results(stored)["metrics"].items()
-        if results(stored)["format"] > 1 or not name.startswith(REDEFINED)
-    }
+    before = results(stored)
+    redefined = REDEFINED if before["format"] == 1 else ()
+    expected = {name: value for name, value in before["metrics"].items() if not name.startswith(redefined)}
     found = {name: results(run)["metrics"][name] for name in expected}
     assert found == pytest.approx(expected, rel=0.02, abs=1e-4)
     assert main(reopen("fit", run, "--trainer.max_epochs=3", checkpoint="last")) == 0

@@ -18,7 +18,7 @@ from partlab.digests import code_digest
 from partlab.errors import PartlabError
 from partlab.inference import model_file
 from partlab.inference.kinds import kind_of
-from partlab.nets import BUILT_IN
+from partlab.nets import STORABLE
 from partlab.runs import folders, identity
 from partlab.runs.checkpoint_file import Checkpoint, checkpoint_record, load_checkpoint
 from partlab.runs.identity import PLACEMENT_OPTIONS, Settings, StoredRun
@@ -63,8 +63,7 @@ class Experiment:
         self.run_folder: Path | None = None
 
     def plain(self) -> Settings:
-        parser = self.parser._subcommands_action._name_parser_map[self.verb]
-        plain = yaml.safe_load(parser.dump(self.settings, skip_none=False))
+        plain = yaml.safe_load(self.parser.dump(self.config, skip_none=False))[self.verb]
         # Whether 10 parses as 10 or as 10.0 depends on what was imported first, and must not change a run's key.
         if (clip := plain["trainer"]["gradient_clip_val"]) and clip == int(clip):
             plain["trainer"]["gradient_clip_val"] = int(clip)
@@ -175,7 +174,7 @@ class Experiment:
         run = upstream.finished_run(arguments)
         # Its classes were named by a config, so they are as trusted as this experiment's own.
         for network in upstream.stage.network_classes:
-            if network not in (*BUILT_IN.values(), *self.stage.network_classes):
+            if network not in (*STORABLE.values(), *self.stage.network_classes):
                 self.stage.network_classes.append(network)
                 self.specified["networks"].append(kind_of(network))
         return run.resolve()

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from partlab.errors import PartlabError
-from partlab.nets import BUILT_IN, Network
+from partlab.nets import STORABLE, Network
 
 NetworkClasses = Sequence[type[Network]]
 
@@ -19,12 +19,12 @@ class UnknownNetworkError(PartlabError):
 def kind_of(network: type[Network]) -> str:
     """A bare name for partlab's own networks, and the full path for any other, whatever it is called."""
     name = network.__name__
-    return name if BUILT_IN.get(name) is network else f"{network.__module__}.{network.__qualname__}"
+    return name if STORABLE.get(name) is network else f"{network.__module__}.{network.__qualname__}"
 
 
 def find_network(kind: str, networks: NetworkClasses) -> type[Network]:
     """A class whose module was renamed since is found by its name, if no other that was given has it."""
-    if found := (BUILT_IN | {kind_of(network): network for network in networks}).get(kind):
+    if found := (STORABLE | {kind_of(network): network for network in networks}).get(kind):
         return found
     name = kind.rpartition(".")[2]
     namesakes = {network for network in networks if network.__name__ == name and kind_of(network) != name}
@@ -38,7 +38,7 @@ def find_network(kind: str, networks: NetworkClasses) -> type[Network]:
 
 def build_network(kind: str, arguments: dict[str, Any], networks: NetworkClasses) -> Network:
     """partlab's own allocate nothing for a file's dimensions: the file's weights are checked against them."""
-    with torch.device("meta" if kind in BUILT_IN else "cpu"):
+    with torch.device("meta" if kind in STORABLE else "cpu"):
         return find_network(kind, networks)(**arguments)
 
 

@@ -74,8 +74,8 @@ class SetMMD(Metric):
         return ops.nearest_clouds(pool, truths) if self.from_completions else ops.nearest_clouds(truths, pool)
 
     def update(self, completions: Tensor, truths: Tensor) -> None:
-        self.completions.append(completions)
+        self.completions.append(completions.flatten(0, 1))
         self.truths.append(truths)
 
     def compute(self) -> Tensor:
-        return self.per_case(dim_zero_cat(self.completions), dim_zero_cat(self.truths)).mean()
+        return self.per_case(dim_zero_cat(self.completions)[None], dim_zero_cat(self.truths)).mean()

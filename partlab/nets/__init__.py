@@ -34,4 +34,4 @@ __all__ = [
 ]
 
 # What a model file may ask to be built, besides the classes that the caller names.
-BUILT_IN: dict[str, type[Network]] = {name: kind for name in __all__ if getattr(kind := globals()[name], "SIZES", None)}
+STORABLE: dict[str, type[Network]] = {name: kind for name in __all__ if getattr(kind := globals()[name], "SIZES", None)}
