@@ -97,6 +97,11 @@ def weights(run):
     return torch.load(run / "checkpoints/last.ckpt")["state_dict"]
 
 
+def everything(cases, usual):
+    """Parameters of which only the usual ones run outside `make test-all`."""
+    return [case if case in usual else pytest.param(case, marks=pytest.mark.exhaustive) for case in cases]
+
+
 def require(available, what):
     """Skip on a machine without an optional tool, but never in CI."""
     if not available:

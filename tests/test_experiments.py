@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import yaml
-from conftest import SMOKE, fit, reopen
+from conftest import SMOKE, everything, fit, reopen
 
 import partlab
 from partlab.cli import main
@@ -18,10 +18,6 @@ EXPERIMENTS += [f"{recipe}_{category}" for recipe in ("segment", "ppcc") for cat
 # Each network, each stage, and each kind of category once.
 DISTINCT = [f"{recipe}_chair" for recipe in RECIPES if not recipe.endswith(("_scans", "_pairs"))]
 DISTINCT += ["pcn_scans_chair", "knn_scans_chair", "pointr_pairs_chair", "ppcc_bin"]
-
-
-def everything(names, usual):
-    return [name if name in usual else pytest.param(name, marks=pytest.mark.exhaustive) for name in names]
 
 
 def printed_config(capsys, experiment, *flags):

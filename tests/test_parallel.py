@@ -10,7 +10,7 @@ from operator import getitem
 import pytest
 import torch
 import yaml
-from conftest import NEEDS, SMOKE, command, fit_arguments, reopen, results, weights
+from conftest import NEEDS, SMOKE, command, everything, fit_arguments, reopen, results, weights
 from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 
 from partlab.cli import main
@@ -34,7 +34,7 @@ def test_every_stage_has_a_sweep():
     assert {path.stem for path in SHIPPED.glob("sweeps/*.yaml")} == {name.removeprefix("pcn_") for name in NEEDS}
 
 
-@pytest.mark.parametrize("stage", NEEDS)
+@pytest.mark.parametrize("stage", everything(NEEDS, ["pretrain", "ppcc", "partflow"]))
 def test_a_swept_trial_trains_on_two_processes(tmp_path, upstream, stage):
     arguments, values, metric = trial(stage)
     probe = f"--trainer.callbacks={{class_path: probes.RankRecord, init_args: {{folder: {tmp_path}}}}}"
@@ -55,7 +55,9 @@ def test_a_swept_trial_trains_on_two_processes(tmp_path, upstream, stage):
     assert one.get("candidates") == (8 if stage == "pretrain" else None)
 
 
-@pytest.mark.parametrize(("experiment", "count"), [("ppcc_chair", 5), ("knn_chair", 17)])
+@pytest.mark.parametrize(
+    ("experiment", "count"), [pytest.param("ppcc_chair", 5, marks=pytest.mark.exhaustive), ("knn_chair", 17)]
+)
 def test_two_processes_score_what_one_does(trained, tmp_path, experiment, count):
     run, five = shutil.copytree(trained(experiment), tmp_path / "run"), "--data.builtin_shapes=40"
     done = command(*reopen("test", run, five, *TWO))

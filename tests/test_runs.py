@@ -11,7 +11,7 @@ import time
 import layouts
 import pytest
 import torch
-from conftest import SMOKE, command, fit, fit_arguments, reopen, results
+from conftest import SMOKE, command, everything, fit, fit_arguments, reopen, results
 
 import partlab
 from partlab.cli import main
@@ -122,7 +122,10 @@ def test_the_segmenter_has_not_seen_the_shapes_that_stand_in_for_scans(tmp_path)
     assert len(data.scans("train")) and not recognised(data.scans("train").signatures(), seen).any()
 
 
-@pytest.mark.parametrize("stop", ["Ctrl-C", "SIGTERM to the first process", "SIGTERM to all"])
+STOPS = ["Ctrl-C", "SIGTERM to the first process", "SIGTERM to all"]
+
+
+@pytest.mark.parametrize("stop", everything(STOPS, STOPS[:2]))
 def test_a_stopped_run_on_two_processes_saves(tmp_path, stop):
     flags = [
         "--trainer.accelerator=cpu",
