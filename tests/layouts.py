@@ -220,7 +220,7 @@ def shapenet55(root):
 
 
 def mvp(root, older=False):
-    for split, shapes in (("train", range(15, 45)), ("test", range(12, 15))):
+    for split, shapes in (("train", range(15, 53)), ("test", range(12, 15))):
         made = [generate(("chair", "bed")[number > shapes[-2]], number, 4096) for number in shapes]
         scans = np.array([scan[:2048] for shape in made for scan in _scans_of(shape, 26)])
         complete = np.array([shape.points[-2048:] for shape in made])

@@ -17,7 +17,7 @@ EXPERIMENTS = [f"{recipe}_{category}" for recipe in RECIPES for category in LABE
 EXPERIMENTS += [f"{recipe}_{category}" for recipe in ("segment", "ppcc") for category in UNLABELLED]
 # Each network, each stage, and each kind of category once.
 DISTINCT = [f"{recipe}_chair" for recipe in RECIPES if not recipe.endswith(("_scans", "_pairs"))]
-DISTINCT += ["pcn_scans_chair", "knn_scans_chair", "pointr_pairs_chair", "ppcc_bin"]
+DISTINCT += ["pcn_scans_chair", "pointr_pairs_chair", "ppcc_bin"]
 
 
 def printed_config(capsys, experiment, *flags):

@@ -26,7 +26,7 @@ def uninterrupted(tmp_path_factory, upstream):
         ("SIGKILL", 4, ""),
         ("kill_while_saving", 4, ""),
         ("SIGINT", 3, "Stopped at step 4"),
-        ("SIGTERM", 5, "Stopped at step 6"),
+        pytest.param("SIGTERM", 5, "Stopped at step 6", marks=pytest.mark.exhaustive),
         ("full_disk", 4, ".ckpt: cannot be written"),
     ],
 )

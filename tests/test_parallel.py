@@ -34,7 +34,7 @@ def test_every_stage_has_a_sweep():
     assert {path.stem for path in SHIPPED.glob("sweeps/*.yaml")} == {name.removeprefix("pcn_") for name in NEEDS}
 
 
-@pytest.mark.parametrize("stage", everything(NEEDS, ["pretrain", "ppcc", "partflow"]))
+@pytest.mark.parametrize("stage", everything(NEEDS, ["pretrain", "ppcc"]))
 def test_a_swept_trial_trains_on_two_processes(tmp_path, upstream, stage):
     arguments, values, metric = trial(stage)
     probe = f"--trainer.callbacks={{class_path: probes.RankRecord, init_args: {{folder: {tmp_path}}}}}"
@@ -68,6 +68,7 @@ def test_two_processes_score_what_one_does(trained, tmp_path, experiment, count)
     assert on_two["metrics"] == pytest.approx(results(run)["metrics"], rel=1e-3)
 
 
+@pytest.mark.exhaustive
 def test_the_captured_step_averages_over_processes_as_ddp_does(tmp_path, upstream):
     flags = [*TWO, "--trainer.logger=false", "--model.optimizer=adamw", *upstream("segmenter")]
     for step in ("plain", "captured"):

@@ -117,6 +117,7 @@ def test_a_runs_name_stays_text_in_every_format(trained, tmp_path):
     assert r"\$\textbackslash{}frac\$ \& 5\%" in (tmp_path / "tables.tex").read_text()
 
 
+@pytest.mark.exhaustive
 def test_tables_trains_and_tests_once(tmp_path, upstream, refused):
     tables = ["tables", "experiments/tables/p2m2.yaml", "-o", str(tmp_path / "report"), *SMOKE, *upstream("segmenter")]
     tables += [f"--trainer.default_root_dir={tmp_path}", "--trainer.logger=false", "--methods"]
