@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from partlab import ops
 from partlab.data import sensor
@@ -21,8 +20,6 @@ from partlab.shapes.sampling import choose_rows, pick
 from partlab.shapes.shape import Shape
 
 MAX_SCORED_POINTS = 2**16
-MIN_CROPPED_SHARE = 0.25
-MAX_CROPPED_SHARE = 0.75
 
 
 class PairBatch(NamedTuple):
@@ -115,10 +112,8 @@ class PairData(ShapeData):
     def build(self, drawn: tuple[Tensor, Tensor], rng: TensorRandom, input_points: int) -> PairBatch:
         partial, complete = drawn
         if self.readers[0].reader.CROPPED:
-            centres = functional.normalize(rng.normal(len(complete), 1, 3), dim=-1)
-            shares = rng.uniform(MIN_CROPPED_SHARE, MAX_CROPPED_SHARE, len(complete), 1)
             everything = torch.ones_like(complete[..., 0], dtype=torch.bool)
-            kept = ops.gather(complete, pick(sensor.outside_ball(complete, everything, centres, shares), self.points))
+            kept = ops.gather(complete, pick(sensor.random_crop(complete, everything, rng), self.points))
             partial = ops.gather(kept, ops.farthest_points(kept, SCAN_POINTS))
         flipped = rng.bernoulli(0.5 * self.mirror, len(partial))
         return PairBatch(sensor.flip(partial, flipped), sensor.flip(complete, flipped))

@@ -156,8 +156,7 @@ class ScanData(ShapeData):
         batch = len(points)
         mask = labels != PADDING
         if self.occlusion == "crop":
-            centres = torch.nn.functional.normalize(rng.normal(batch, 1, 3), dim=-1)
-            rows = pick(sensor.outside_ball(points, mask, centres, rng.uniform(0.25, 0.75, batch, 1)), input_points)
+            rows = pick(sensor.random_crop(points, mask, rng), input_points)
             partial = ops.gather(points, rows)
             seen_labels = labels.gather(1, rows)
         else:

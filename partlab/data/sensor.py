@@ -130,8 +130,10 @@ def add_floor(points: Tensor, labels: Tensor, share: float, rng: TensorRandom) -
     return torch.where(floor[..., None], patch, points), labels.masked_fill(floor, CLUTTER)
 
 
-def outside_ball(points: Tensor, mask: Tensor, centres: Tensor, shares: Tensor) -> Tensor:
-    """The mask without about the (B, 1) share of its points that lies nearest to (B, 1, 3) ``centres``."""
+def random_crop(points: Tensor, mask: Tensor, rng: TensorRandom) -> Tensor:
+    """The mask without the quarter to three quarters of its points nearest to a random place on the unit sphere."""
+    centres = torch.nn.functional.normalize(rng.normal(len(points), 1, 3), dim=-1)
+    shares = rng.uniform(0.25, 0.75, len(points), 1)
     distances = (points - centres).norm(dim=-1)
     sample = distances.gather(1, pick(mask, 256)).sort().values
     return mask & (distances > sample.gather(1, (shares * 256).long()))
