@@ -1,8 +1,11 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
+from scipy.spatial.transform import Rotation
 
 from partlab import metrics
 from partlab.protocols import CaseResult, Cases, Evaluation, Protocol
@@ -91,3 +94,59 @@ def test_a_pair_is_obeyed_only_when_both_words_are(heights, expected):
     case = PartCase("case", cloud, cloud, missing=cloud, parts=[0], rest_extent=extent[0])
     scores, _ = obedience_scores(complete, case, CATEGORIES["chair"], Thresholds(median, median, median, varies))
     assert scores == {"back_height": expected}
+
+
+def unit_box():
+    """2000 points that fill a box of diagonal 1 with a corner at the origin."""
+    corners = np.indices((2, 2, 2)).reshape(3, -1).T
+    return np.concatenate([corners, np.random.default_rng(0).random((1992, 3))]) * [0.36, 0.8, 0.48]
+
+
+def brute_force_unseen(prediction, truth, scan):
+    cells = {}
+    for point in prediction:
+        cells.setdefault(tuple(point // 0.01), point)
+    new = np.array(list(cells.values()))
+    precision = np.mean(cdist(new[cdist(new, scan).min(1) > 0.02], truth).min(1) < 0.02)
+    recall = np.mean(cdist(truth[cdist(truth, scan).min(1) > 0.02], new).min(1) < 0.02)
+    return {"unseen_f": 2 / (1 / precision + 1 / recall), "unseen_precision": precision, "unseen_recall": recall}
+
+
+@pytest.fixture
+def unseen_case():
+    """A noisy answer that is denser in some places, the truth, and a scan of its upper half."""
+    truth, rng = unit_box(), np.random.default_rng(1)
+    centres = np.concatenate([truth[:1200], truth[:30].repeat(40, 0)])
+    noise = np.where(np.arange(len(centres))[:, None] < 1200, 0.015, 0.002)
+    return centres + rng.normal(0, noise, centres.shape), truth, truth[truth[:, 1] > 0.4]
+
+
+def test_unseen_f_matches_brute_force_at_any_place_scale_and_heading(unseen_case):
+    expected = brute_force_unseen(*unseen_case)
+    assert all(0.2 < score < 0.9 for score in expected.values())
+    assert metrics.unseen_scores(*unseen_case) == pytest.approx(expected)
+    assert metrics.unseen_scores(*(cloud * 40 + 5e6 for cloud in unseen_case)) == pytest.approx(expected)
+    # The grid stays along the axes, so other points stand for its cells.
+    turned = map(Rotation.from_euler("y", 40, degrees=True).apply, unseen_case)
+    assert metrics.unseen_scores(*turned) == pytest.approx(expected, abs=0.01)
+
+
+def test_unseen_f_gives_nothing_for_the_scan_and_skips_a_scan_that_shows_everything(unseen_case):
+    prediction, truth, scan = unseen_case
+    alone = metrics.unseen_scores(prediction, truth, scan)
+    assert metrics.unseen_scores(np.concatenate([scan, prediction]), truth, scan) == alone
+    assert metrics.unseen_scores(scan, truth, scan) == dict.fromkeys(alone, 0)
+    assert metrics.unseen_scores(scan[:0], truth, scan) == dict.fromkeys(alone, 0)
+    assert metrics.unseen_scores(prediction, truth, truth) == {}
+    mean = metrics.UnseenFScore()
+    for given in (truth, scan):
+        mean.update(*(torch.tensor(cloud)[None] for cloud in (prediction, truth, given)))
+    assert float(mean.compute()) == pytest.approx(alone["unseen_f"])
+
+
+@pytest.mark.parametrize(("cells", "gap", "spoiled"), [(50, 0.031, False), (51, 0.031, True), (64, 0.029, False)])
+def test_a_shape_is_spoiled_by_over_fifty_cells_away_from_it_however_many_points_they_hold(cells, gap, spoiled):
+    floor = np.array([(0.01 + 0.02 * (cell // 8), 0, 0.01 + 0.02 * (cell % 8)) for cell in range(cells)])
+    shape = np.concatenate([unit_box(), floor])
+    below = np.concatenate([floor - [shift, gap, 0] for shift in (0, 0.001, 0.002)])
+    assert metrics.is_spoiled(np.concatenate([shape, below]) * 7 + 3, shape * 7 + 3) == spoiled

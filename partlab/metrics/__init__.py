@@ -14,6 +14,7 @@ from partlab.metrics.clouds import (
 from partlab.metrics.diversity import InputHausdorff, PerInputMMD, SetMMD, TotalMutualDifference
 from partlab.metrics.labels import MeanIoU, PointAccuracy
 from partlab.metrics.obedience import Obedience
+from partlab.metrics.unseen import Spoiled, UnseenFScore, is_spoiled, unseen_scores
 
 __all__ = [
     "CaseMetric",
@@ -30,6 +31,10 @@ __all__ = [
     "PerInputMMD",
     "PointAccuracy",
     "SetMMD",
+    "Spoiled",
     "TotalMutualDifference",
+    "UnseenFScore",
     "cloud_scores",
+    "is_spoiled",
+    "unseen_scores",
 ]

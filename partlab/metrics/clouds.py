@@ -91,6 +91,11 @@ class OneWayHausdorff(NearestNeighbourMetric):
         return (to_truth if self.direction == "pred_to_gt" else to_prediction).amax(1)
 
 
+def harmonic_mean(precision: Tensor, recall: Tensor) -> Tensor:
+    """0 where both are."""
+    return torch.nan_to_num(2 * precision * recall / (precision + recall))
+
+
 class FScore(NearestNeighbourMetric):
     """The harmonic mean of precision and recall at a Euclidean, unsquared ``threshold``."""
 
@@ -101,7 +106,7 @@ class FScore(NearestNeighbourMetric):
     def from_distances(self, to_truth: Tensor, to_prediction: Tensor) -> Tensor:
         precision = (to_truth < self.threshold).to(to_truth.dtype).mean(1)
         recall = (to_prediction < self.threshold).to(to_truth.dtype).mean(1)
-        return torch.nan_to_num(2 * precision * recall / (precision + recall))
+        return harmonic_mean(precision, recall)
 
 
 class EarthMovers(CaseMetric):
