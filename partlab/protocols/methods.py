@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from partlab import ops
 from partlab.errors import PartlabError
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, distinct_sample, place, samples
-from partlab.protocols.base import Case
+from partlab.metrics.unseen import COPY_DISTANCE
+from partlab.protocols.base import Case, as_batch
 
 REQUESTS_AT_ONCE = 64
 
@@ -29,6 +31,11 @@ class Answer(NamedTuple):
 
     points: np.ndarray
     labels: np.ndarray | int = 0
+
+
+def _without_copies(answer: Answer, given: np.ndarray) -> Answer:
+    new = ops.nearest_distances(as_batch([answer.points]), as_batch([given]))[0].numpy() > COPY_DISTANCE
+    return Answer(answer.points[new], answer.labels if isinstance(answer.labels, int) else answer.labels[new])
 
 
 class Method:
@@ -54,14 +61,19 @@ class Method:
         """The input's mirror image, if the method finds which way it faces."""
         return None
 
-    def __call__(self, requests: Sequence[Request], count: int, hedge: bool = False) -> list[Answer]:
-        answers = self.answer(requests, count, hedge)
-        for request, answer in zip(requests, answers, strict=True):
+    def __call__(
+        self, requests: Sequence[Request], count: int, hedge: bool = False, new_only: bool = False
+    ) -> list[Answer]:
+        """The answers as scored: one that adds nothing is the input. ``new_only`` drops copies of its points."""
+        answers = []
+        for request, answer in zip(requests, self.answer(requests, count, hedge), strict=True):
             if not np.isfinite(answer.points).all():
                 raise PartlabError(
                     f"the answer to {request.case.name} is not finite, and leaving it out would flatter the means; "
                     "mend the method, or if it diverged, train it at a lower rate"
                 )
+            scored = _without_copies(answer, request.case.input) if new_only and len(answer.points) else answer
+            answers.append(scored if len(scored.points) else Answer(request.case.input))
         return answers
 
 

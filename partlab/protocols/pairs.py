@@ -13,7 +13,7 @@ from partlab.data.pairs import view_count, view_points
 from partlab.data.simulated import SCAN_POINTS
 from partlab.protocols.base import Case, CaseResult, Cases, Column, Example, Protocol, as_batch, at_count, compare
 from partlab.protocols.floor import own_floor
-from partlab.protocols.methods import Answer, Method, Request
+from partlab.protocols.methods import Method, Request
 from partlab.shapes.shape import Shape
 
 CROP_LEVELS = {"simple": 0.25, "moderate": 0.5, "hard": 0.75}
@@ -73,7 +73,7 @@ class PairCompletion(Protocol):
         floors = {}
         for case, answer in zip(cases, method([Request(case) for case in cases], count), strict=True):
             assert case.truth is not None
-            output = at_count((answer if len(answer.points) else Answer(case.input)).points, count)
+            output = at_count(answer.points, count)
             scores = compare(output, case.truth, _PAIR_METRICS)
             if not brief:
                 if (shape := case.name.rpartition("-")[0]) not in floors:

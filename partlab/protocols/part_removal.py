@@ -24,21 +24,12 @@ from partlab.shapes.vocabulary import HELD_OUT, stems
 # Scores are taken with coordinates halved, as in MPC.
 SCORE_SCALE = 0.5
 DIVERSITY_SAMPLES = 10
-# Nearer to an input point than this, a point of an answer is that point again.
-COPY_DISTANCE = 1e-5
 OBEDIENCE_KINDS = ("obedience", "obedience_shuffled", "obedience_held_out", "obedience_sampled")
 _HEADLINE = (metrics.ChamferL2(), metrics.FScore(0.01))
 _DETAILED = (*_HEADLINE, metrics.ChamferL1Half(), *map(metrics.OneWayChamfer, ("pred_to_gt", "gt_to_pred")))  # type: ignore[arg-type]
 _TMD = metrics.TotalMutualDifference()
 _MMD = metrics.PerInputMMD()
 _UHD = metrics.InputHausdorff()
-
-
-def _added_points(answer: np.ndarray, given: np.ndarray) -> np.ndarray:
-    """An answer's points other than the input's own. A method that adds nothing has answered with its input."""
-    if len(answer):
-        answer = answer[ops.nearest_distances(as_batch([answer]), as_batch([given]))[0].numpy() > COPY_DISTANCE]
-    return answer if len(answer) else given
 
 
 def _compare(prefix: str, predictions: Tensor, truths: Tensor, chosen: Iterable[Any] = _HEADLINE) -> dict[str, Tensor]:
@@ -98,8 +89,8 @@ class PartRemoval(Protocol):
 
     def _parts(self, method: Method, requests: Sequence[Request], hedge: bool = False) -> Tensor:
         """(R, POINTS, 3) new points."""
-        answers = zip(method(requests, self.POINTS, hedge), requests, strict=True)
-        return as_batch(at_count(_added_points(a.points, request.case.input), self.POINTS) for a, request in answers)
+        answers = method(requests, self.POINTS, hedge, new_only=True)
+        return as_batch(at_count(answer.points, self.POINTS) for answer in answers)
 
     def _bare_prompt(self, case: PartCase) -> str:
         assert self.data is not None
