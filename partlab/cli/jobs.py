@@ -12,7 +12,7 @@ from partlab.cli.messages import say
 from partlab.errors import PartlabError, name_some
 from partlab.files.columns import parse_names
 from partlab.files.ownership import Ledgers, check_replaceable, recording
-from partlab.files.reading import READABLE, TABLE_READERS, list_files
+from partlab.files.reading import READABLE, TABLE_READERS, list_files, skipped_warning
 from partlab.files.writing import WRITABLE
 
 
@@ -67,13 +67,13 @@ def _folder_inputs(folder: Path, out: Path, ledgers: Ledgers) -> list[Path]:
     elif written_to == folder.resolve():
         files = [path for path in files if not is_result(path)]
     clouds = [path for path in files if path.suffix.lower() in READABLE]
-    unknown = [path.relative_to(folder) for path in files if path.suffix.lower() not in READABLE and not is_ours(path)]
+    unknown = [path for path in files if path.suffix.lower() not in READABLE and not is_ours(path)]
     if not clouds:
-        held = f", only {name_some(unknown)}; convert them to one of {' '.join(READABLE)}" if unknown else ""
+        names = name_some(path.relative_to(folder) for path in unknown)
+        held = f", only {names}; convert them to one of {' '.join(READABLE)}" if unknown else ""
         raise PartlabError(f"{folder}: no point cloud or mesh in this folder{held}")
     if unknown:
-        kinds = ", ".join(sorted({path.suffix.lower() or "no extension" for path in unknown}))
-        say(f"{folder}: warning: skipped {name_some(unknown)}, of no known format ({kinds})")
+        say(skipped_warning(folder, unknown))
     return clouds
 
 

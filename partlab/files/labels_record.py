@@ -9,6 +9,7 @@ from typing import Any
 
 from partlab.errors import PartlabError
 from partlab.files.atomic import write_text
+from partlab.files.versions import check_format
 
 LABELS_RECORD = "labels.json"
 LABELS_FORMAT = 2
@@ -38,12 +39,10 @@ def _content(path: Path) -> dict[str, Any] | None:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError):
         return None
-    ours = isinstance(content, dict) and isinstance(content.get("format"), int) and "labelled_by" in content
-    if ours and content["format"] > LABELS_FORMAT:
-        raise PartlabError(
-            f"{path} is of format {content['format']}, which is newer than this partlab; upgrade partlab"
-        )
-    return content if ours else None
+    if not (isinstance(content, dict) and isinstance(content.get("format"), int) and "labelled_by" in content):
+        return None
+    check_format(path, content["format"], LABELS_FORMAT)
+    return content
 
 
 class _Record:

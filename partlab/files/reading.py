@@ -48,11 +48,18 @@ def list_clouds(folder: Path, recursive: bool = False) -> list[Path]:
     return [path for path in list_files(folder, recursive) if path.suffix.lower() in READABLE]
 
 
+def skipped_warning(folder: Path, unknown: Sequence[Path]) -> str:
+    """What to say of the files of ``folder`` that partlab cannot read."""
+    kinds = ", ".join(sorted({path.suffix.lower() or "no extension" for path in unknown}))
+    names = name_some(path.relative_to(folder) for path in unknown)
+    return f"{folder}: warning: skipped {names}, of no known format ({kinds})"
+
+
 def warn_of_unknown_files(folder: Path, recursive: bool = False) -> None:
     """For readers of folders that pass over them. partlab's own records and pictures go unmentioned."""
     known = (*READABLE, ".json", ".png")
-    if unknown := [path.name for path in list_files(folder, recursive) if path.suffix.lower() not in known]:
-        log.warning("%s: skipped %s, of no known cloud or mesh format", folder, name_some(unknown))
+    if unknown := [path for path in list_files(folder, recursive) if path.suffix.lower() not in known]:
+        log.warning("%s", skipped_warning(folder, unknown))
 
 
 def _read(path: Path, columns: Sequence[str] | None) -> Cloud:

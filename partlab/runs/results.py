@@ -13,7 +13,7 @@ from partlab.digests import digest
 from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write, write_text
 from partlab.files.spreadsheets import as_text, write_csv
-from partlab.inference.model_file import check_format
+from partlab.files.versions import check_format
 from partlab.protocols import Protocol, Scores
 from partlab.protocols.benchmarks import BENCHMARKS, PartRetrieval, PartSegmentation
 from partlab.runs.checkpoint_file import checkpoint_digest
