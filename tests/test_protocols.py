@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import layouts
 import numpy as np
@@ -9,12 +10,16 @@ import pytest
 from conftest import SMOKE, reopen, results
 
 import partlab
+from partlab import ops
 from partlab.cli import main
 from partlab.data import PartData, ScanData
+from partlab.data.sensor import TensorRandom
 from partlab.files import Cloud, write_cloud
 from partlab.protocols import Answer, Evaluation, Method, PipelineMethod, Request
 from partlab.protocols.benchmarks import PartRemoval, ScanCompletion
+from partlab.protocols.export import read_export, write_export
 from partlab.shapes import furniture, vocabulary
+from partlab.shapes.frames import Frame
 from partlab.shapes.prompts import split_words, style_words
 
 
@@ -60,6 +65,50 @@ def test_on_scans_every_method_is_scored_alone_and_merged_with_the_scan(scans):
     assert speck["cd_l1_half"] > 3 * speck["merged_cd_l1_half"]
 
 
+@pytest.mark.parametrize("frame", ["input", "dataset"])
+def test_unseen_f_takes_a_methods_whole_answer_and_a_simulated_scans_whole_shape(frame):
+    protocol = ScanCompletion.of(ScanData(builtin_shapes=24, frame=frame), "test")
+    case = protocol.cases.build(0)
+    assert len(case.surface) > len(case.truth) == 2048
+    np.testing.assert_allclose(case.surface[-2048:], case.truth, atol=1e-6)
+    whole, sample = (
+        protocol.score(Function(lambda _, cloud=cloud: cloud), [case], brief=True)[0].scores
+        for cloud in (case.surface, case.truth)
+    )
+    assert whole["unseen_f"] == 1 > sample["unseen_recall"] and "spoiled" not in whole
+
+
+def test_doing_nothing_finds_nothing_and_spoils_nothing_and_spoiling_is_tried_on_the_truth(scans):
+    case = scans.cases.build(0)
+    without_truth = replace(case, truth=None, surface=None)
+    idle, untold = scans.score(Function(lambda case: np.empty((0, 3))), [case, without_truth], brief=False)
+    assert idle.scores["unseen_f"] == idle.scores["input/unseen_f"] == idle.scores["spoiled"] == 0
+    assert idle.scores["cd_l2"] == idle.scores["input/cd_l2"] and all("cut_out" in name for name in untold.scores)
+    meddling = Function(lambda given: given.input + (len(given.input) == len(case.surface)))
+    assert scans.score(meddling, [case], brief=False)[0].scores["spoiled"] == 1
+
+
+def test_an_export_gives_the_unseen_f_of_test_and_none_without_its_surfaces(scans, tmp_path):
+    def half_right(case):
+        return case.surface[::2] + np.random.default_rng(0).normal(0, 0.03, case.surface[::2].shape)
+
+    write_export(scans, out := tmp_path / "out")
+    exported = read_export(out / "truths").protocol.cases
+    tested = []
+    for number, name in enumerate(scans.cases.names):
+        case = scans.cases.build(number)
+        tested.append(scans.score(Function(half_right), [case], brief=True)[0].scores["unseen_f"])
+        scale = np.ptp(exported.build(number).surface[:, 1]) / np.ptp(case.surface[:, 1])
+        answer = (half_right(case) - case.surface[0]) * scale + exported.build(number).surface[0]
+        write_cloud(tmp_path / f"mine/{name}.ply", Cloud(answer))
+    assert main(["score", str(tmp_path / "mine"), str(out / "truths"), "-o", str(tmp_path / "run")]) == 0
+    scored = results(tmp_path / "run")["metrics"]
+    assert 0.5 < scored["unseen_f"] == pytest.approx(np.mean(tested), abs=1e-3) and "spoiled" not in scored
+    shutil.rmtree(out / "surfaces")
+    older = read_export(out / "truths").protocol
+    assert "unseen_f" not in older.score(Function(lambda case: case.truth), [older.cases.build(0)], True)[0].scores
+
+
 def test_partflow_gets_none_of_the_scans_points_that_other_methods_do_not(trained, tmp_path):
     run = shutil.copytree(trained("partflow_chair"), tmp_path / "run")
     assert main(reopen("test", run, "--data.benchmark=scans")) == 0
@@ -92,7 +141,7 @@ def test_scoring_another_method_into_a_folder_keeps_nothing_of_the_first(tmp_pat
     run = tmp_path / "run"
     assert main(["score", str(out / "inputs"), str(out / "truths"), "-o", str(run)]) == 0
     first = results(run)
-    assert main(["score", str(out / "truths"), str(out / "truths"), "--no-emd", "-o", str(run)]) == 0
+    assert main(["score", str(out / "truths"), str(out / "truths"), "-o", str(run)]) == 0
     assert results(run)["metrics"]["emd"] < 1e-5 < first["metrics"]["emd"]
     assert [json.loads(path.read_text()) for path in run.glob("results_*.json")] == [first]
     layouts.write(theirs := tmp_path / "paper/results.json", {"mine": 1})
@@ -144,6 +193,15 @@ def test_a_word_that_own_prompts_teach_is_not_held_out(tmp_path):
     (tmp_path / "own.csv").write_text("chair-0,back,a Lofty back")
     protocol = PartRemoval.of(PartData(prompts=str(tmp_path / "own.csv"), builtin_shapes=24), "test")
     assert vocabulary.HELD_OUT.keys() - protocol.held_out_words.keys() == {"tall"}
+
+
+def test_the_papers_crop_keeps_a_quarter_to_three_quarters_of_a_shape_with_its_points_and_labels():
+    data = ScanData(builtin_shapes=24, occlusion="crop", frame="dataset", batch_size=8)
+    points, labels, _ = drawn = data.draw(np.random.default_rng(0))
+    partial, partial_labels, *_ = data.build(drawn, TensorRandom(0), points.shape[1])
+    distances, rows = (found[..., 0] for found in ops.knn(partial, Frame.cube(points).enter(points), 1))
+    assert distances.max() < 1e-6 and (labels.gather(1, rows) == partial_labels).all()
+    assert all(0.2 < len(kept.unique()) / points.shape[1] < 0.8 for kept in rows)
 
 
 def test_the_papers_frame_clips_a_scan_to_its_truths_cube(tmp_path):

@@ -20,7 +20,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--json", action="store_true", help="print one JSON object")
     add("--threshold", type=float, action="append", help="of the F-score (default: 0.01 and 0.1)")
     add("--emd", action=argparse.BooleanOptionalAction, help="default: if no cloud has over 8192 points")
-    add("-o", "--output", metavar="DIR", type=Path, help="also score as `partlab test` does, into a run for `report`")
+    add("-o", "--output", metavar="DIR", type=Path, help="score as `partlab test` does, into a run for `report`")
     add("--overwrite", action="store_true", help="replace files in DIR that partlab did not write")
     return parser
 
@@ -64,8 +64,13 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.protocols.folders import AnyTruths, FileMethod, clouds_by_name, pair_files
 
     files = pair_files(args.predicted, args.truth)
-    of_benchmark = _score_as_run(files, args.truth, args.output.expanduser(), args.overwrite) if args.output else {}
-    protocol = AnyTruths(clouds_by_name(args.truth), args.threshold or DEFAULT_THRESHOLDS, args.emd)
-    means = {"count": len(files), **Evaluation(protocol).run(FileMethod(files)).means, **of_benchmark}
+    if args.output:
+        if args.threshold or args.emd is not None:
+            print("warning: with -o the benchmark chooses the scores, not --threshold or --emd", file=sys.stderr)
+        means = _score_as_run(files, args.truth, args.output.expanduser(), args.overwrite)
+    else:
+        protocol = AnyTruths(clouds_by_name(args.truth), args.threshold or DEFAULT_THRESHOLDS, args.emd)
+        means = Evaluation(protocol).run(FileMethod(files)).means
+    means = {"count": len(files), **means}
     print(json.dumps(means) if args.json else "\n".join(f"{name:<24} {mean:.6g}" for name, mean in means.items()))
     return 0

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from math import pi
 
+import numpy as np
 import torch
 
 from partlab.data import sensor
@@ -18,19 +19,24 @@ SCAN_POINTS = 2048
 HELD_OUT_ONE_IN = 4
 
 
+def scan_of(shape: Shape, any_heading: bool) -> tuple[np.ndarray, np.ndarray]:
+    """A shape's one fixed scan, and all of the shape's points in the same heading."""
+    rng = sensor.case_random(shape.id, "scan")
+    points = torch.tensor(shape.points)[None]
+    everything = torch.ones(points.shape[:2], dtype=torch.bool)
+    seen = sensor.scan(points, everything.long(), everything, SCAN_POINTS, rng)[0].unique_consecutive(dim=1)
+    heading = rng.uniform(-pi, pi, 1) * any_heading
+    return turn(seen, heading)[0].numpy(), turn(points, heading)[0].numpy()
+
+
 def simulate(shapes: CachedShapes, any_heading: bool, keep: Callable[[str], bool] | None = None) -> CachedShapes:
-    """One fixed scan of each shape, with the shape as its complete counterpart."""
+    """One fixed scan of each shape, with ``SCAN_POINTS`` of the shape as its complete counterpart."""
 
     def scans() -> Iterator[SignedShape]:
         for index, name in enumerate(shapes.ids):
             if keep is None or keep(name):
-                rng = sensor.case_random(name, "scan")
-                points = torch.tensor(shapes[index].points)[None]
-                everything = torch.ones(points.shape[:2], dtype=torch.bool)
-                seen = sensor.scan(points, everything.long(), everything, SCAN_POINTS, rng)[0].unique_consecutive(dim=1)
-                heading = rng.uniform(-pi, pi, 1) * any_heading
-                complete = turn(points[:, -SCAN_POINTS:], heading)[0].numpy()
-                yield Shape(name, turn(seen, heading)[0].numpy(), complete=complete), shapes.signatures[index]
+                seen, surface = scan_of(shapes[index], any_heading)
+                yield Shape(name, seen, complete=surface[-SCAN_POINTS:]), shapes.signatures[index]
 
     return cache_shapes(digest("scans", shapes.fingerprint, any_heading, keep is None), code_version(), scans)
 

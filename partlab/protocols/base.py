@@ -30,7 +30,11 @@ class Column(NamedTuple):
 
 @dataclass
 class Case:
-    """One input with its complete shape, if there is one, and what is known of its axes. Clouds are (N, 3)."""
+    """One input with its complete shape, if there is one, and what is known of its axes. Clouds are (N, 3).
+
+    Attributes:
+        surface: Every known point of the complete shape, for the scores that ``truth`` may be too sparse for.
+    """
 
     name: str
     input: np.ndarray
@@ -38,6 +42,7 @@ class Case:
     up: str = "y"
     front: str = "+z"
     prompt: str = ""
+    surface: np.ndarray | None = field(default=None, kw_only=True)
 
 
 @dataclass
@@ -87,12 +92,14 @@ class Protocol:
         COLUMNS: What its table shows.
         CASES_SHARE_SHAPES: Whether cases are named ``<shape>-<suffix>``, and a shape may have several.
         EXPORT_FOLDERS, EXPORT_SCALE: Where :meth:`exported` puts clouds, and the factor that they are written with.
+        OPTIONAL_FOLDERS: Those that an export may lack, at the price of the scores that need them.
         record: What results say of the split, the data and the protocol's settings.
     """
 
     COLUMNS: ClassVar[tuple[Column, ...]] = ()
     CASES_SHARE_SHAPES: ClassVar[bool] = False
     EXPORT_FOLDERS: ClassVar[tuple[str, ...]] = ("inputs", "truths")
+    OPTIONAL_FOLDERS: ClassVar[tuple[str, ...]] = ()
     EXPORT_SCALE: ClassVar[float] = 1
 
     def __init__(self, cases: Cases, record: dict[str, Any]) -> None:
@@ -131,7 +138,7 @@ class Protocol:
     @classmethod
     def imported(cls, name: str, clouds: Mapping[str, np.ndarray], prompt: str) -> Case:
         """The case that :meth:`exported` gave these clouds for."""
-        return Case(name, clouds["inputs"], clouds["truths"], prompt=prompt)
+        return Case(name, clouds["inputs"], clouds["truths"], prompt=prompt, surface=clouds.get("surfaces"))
 
     def _trained_cases(self, trained_shapes: Tensor) -> list[int]:
         if self.cases.signatures is None or not len(trained_shapes):

@@ -12,7 +12,7 @@ from partlab.errors import PartlabError
 from partlab.files import Cloud, read_points, write_cloud
 from partlab.files.atomic import write_text
 from partlab.files.spreadsheets import as_text, write_csv
-from partlab.inference.model_file import check_format
+from partlab.files.versions import check_format
 from partlab.protocols.base import Case, Cases, Protocol
 from partlab.protocols.benchmarks import BENCHMARKS
 from partlab.protocols.folders import clouds_by_name
@@ -87,10 +87,9 @@ def read_export(truths: Path) -> Export:
     if case_names.keys() != clouds_by_name(truths).keys():
         raise PartlabError(f"{truths} no longer holds exactly the exported cases; export it again")
     root = truths.resolve().parent
-    files = {
-        subfolder: clouds_by_name(root / subfolder) for subfolder in kind.EXPORT_FOLDERS if (root / subfolder).is_dir()
-    }
-    if lacking := [name for name in kind.EXPORT_FOLDERS if not files.get(name, {}).keys() >= case_names.keys()]:
+    folders = [*kind.EXPORT_FOLDERS, *(name for name in kind.OPTIONAL_FOLDERS if (root / name).is_dir())]
+    files = {name: clouds_by_name(root / name) for name in folders if (root / name).is_dir()}
+    if lacking := [name for name in folders if not files.get(name, {}).keys() >= case_names.keys()]:
         raise PartlabError(f"{root / lacking[0]} lacks exported cases; keep an export's folders together")
     prompts = _prompts(root / PROMPTS_FILE)
 

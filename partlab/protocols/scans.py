@@ -8,9 +8,10 @@ import numpy as np
 
 from partlab import metrics, ops
 from partlab.data import ScanData
+from partlab.data.cached_shapes import CachedShapes
 from partlab.data.sensor import case_random
 from partlab.data.shape_set import ShapeSet
-from partlab.data.simulated import SCAN_POINTS
+from partlab.data.simulated import SCAN_POINTS, scan_of
 from partlab.protocols.base import (
     Case,
     CaseResult,
@@ -33,10 +34,22 @@ _EMD = metrics.EarthMovers()
 _COVERAGE = metrics.OneWayChamfer("gt_to_pred")
 
 
-def scan_cases(data: ScanData, scans: ShapeSet, of_target: bool = True) -> Cases:
+def scan_cases(
+    data: ScanData, scans: ShapeSet, of_target: bool = True, originals: Sequence[CachedShapes | None] = ()
+) -> Cases:
+    """``originals`` has, for each source of simulated scans, their shapes: a scan keeps only a sample of its own."""
+
     def build(number: int) -> Case:
-        scan = data.framed(scans[number])
-        return Case(scan.id, scan.points, scan.complete, *data.scan_axes(scans.rows[number][0] if of_target else None))
+        source = scans.rows[number][0]
+        stored = scans[number]
+        scan = data.framed(stored)
+        surface = scan.complete
+        if originals and (shapes := originals[source]) is not None and stored.complete is not None:
+            _, surface = scan_of(shapes[shapes.ids.index(scan.id)], any_heading=data.frame == "input")
+            surface = surface if data.frame == "input" else _in_cube(stored.complete, surface)
+        return Case(
+            scan.id, scan.points, scan.complete, *data.scan_axes(source if of_target else None), surface=surface
+        )
 
     return Cases(scans.ids, build, signatures=scans.signatures())
 
@@ -60,14 +73,22 @@ def _merged(scan: np.ndarray, output: np.ndarray) -> np.ndarray:
 
 
 class ScanCompletion(Protocol):
-    """Every method is scored twice on 2048 points: its output alone, as in the papers, and merged with the scan."""
+    """Every method is scored twice on 2048 points: its output alone, as in the papers, and merged with the scan.
+
+    Unseen F and the spoiled share take all of its points, since their grids are a common rule already.
+    """
 
     POINTS = SCAN_POINTS
+    OPTIONAL_FOLDERS = ("surfaces",)
     COLUMNS = (
         Column("merged_cd_l1_half", "Merged CD-L1 half ×10²", 1e2, -1),
         Column("merged_fscore_0.1", "Merged F@0.1 %", 1e2, 1),
         Column("merged_emd", "Merged EMD ×10²", 1e2, -1),
         Column("merged_cut_out_l1", "Merged cut-out ×10²", 1e2, -1),
+        Column("unseen_f", "Unseen F", 1, 1),
+        Column("unseen_precision", "Unseen precision", 1, 1),
+        Column("unseen_recall", "Unseen recall", 1, 1),
+        Column("spoiled", "Spoiled %", 1e2, -1),
         Column("cd_l1_half", "CD-L1 half ×10²", 1e2, -1),
         Column("cd_l2", "CD-L2 ×10³", 1e3, -1),
         Column("emd", "EMD ×10²", 1e2, -1),
@@ -81,10 +102,15 @@ class ScanCompletion(Protocol):
         record = {"split": split, **data.describe(split)}
         record["protocol"] |= {"scale": "longest side 2", "points": cls.POINTS}
         scans = data.simulated_scans(split) if simulated else data.scans(split)
-        return cls(scan_cases(data, scans, of_target=not simulated), record)
+        originals: Sequence[CachedShapes | None]
+        if simulated or not data.scan_sources:
+            originals = data.shapes(split).sources
+        else:
+            originals = [reader.split(split) if reader.simulated else None for reader in data.scan_readers]
+        return cls(scan_cases(data, scans, not simulated, originals), record)
 
     def _answers(self, method: Method, cases: Sequence[Case], brief: bool) -> list[dict[str, Answer]]:
-        """For each scan, by prefix, the method's answers and the references. One that adds nothing gives its input."""
+        """For each scan, by prefix, the method's answers and the references."""
         requests = [Request(case) for case in cases]
         rows = [{"": answer} for answer in method(requests, self.POINTS)]
         if not brief:
@@ -95,10 +121,7 @@ class ScanCompletion(Protocol):
                 row["input/"] = Answer(case.input)
                 if (image := method.mirrored(case)) is not None:
                     row["mirrored/"] = Answer(np.concatenate([case.input, image]))
-        return [
-            {prefix: answer if len(answer.points) else Answer(case.input) for prefix, answer in row.items()}
-            for row, case in zip(rows, cases, strict=True)
-        ]
+        return rows
 
     def _scored_clouds(self, case: Case, answers: dict[str, Answer], reference: np.ndarray) -> dict[str, np.ndarray]:
         scan = _in_cube(reference, case.input)
@@ -111,13 +134,17 @@ class ScanCompletion(Protocol):
     def _against_truth(self, case: Case, answers: dict[str, Answer], brief: bool) -> CaseResult:
         reference = _reference(case)
         truth = _in_cube(reference, reference)
-        clouds = self._scored_clouds(case, answers, reference)
+        output = _in_cube(reference, at_count(answers[""].points, self.POINTS))
         labels = answers[""].labels
         labels = labels if isinstance(labels, int) else at_count(labels, self.POINTS)
-        result = CaseResult({}, Example(_in_cube(reference, case.input), clouds[""], truth, labels))
+        result = CaseResult({}, Example(_in_cube(reference, case.input), output, truth, labels))
         if case.truth is None:
             return result
-        for prefix, cloud in clouds.items():
+        if case.surface is not None:
+            for prefix, answer in answers.items():
+                unseen = metrics.unseen_scores(answer.points, case.surface, case.input)
+                result.scores |= {prefix + name: score for name, score in unseen.items()}
+        for prefix, cloud in self._scored_clouds(case, answers, reference).items():
             result.scores |= compare(cloud, truth, _SCAN_METRICS, prefix)
             if not brief:
                 result.scores |= compare(at_count(cloud, len(truth)), truth, [_EMD], prefix)
@@ -143,15 +170,25 @@ class ScanCompletion(Protocol):
             )
         return rows
 
+    def _spoiled(self, method: Method, cases: Sequence[Case]) -> list[CaseScores]:
+        """Whether each complete shape is left alone when it is the input."""
+        whole = {row: replace(case, input=case.surface) for row, case in enumerate(cases) if case.surface is not None}
+        rows: list[CaseScores] = [{} for _ in cases]
+        for row, answers in zip(whole, self._answers(method, list(whole.values()), brief=False), strict=True):
+            for prefix, answer in answers.items():
+                rows[row][f"{prefix}spoiled"] = float(metrics.is_spoiled(answer.points, whole[row].input))
+        return rows
+
     def score(self, method: Method, cases: Sequence[Case], brief: bool) -> list[CaseResult]:
         answered = zip(cases, self._answers(method, cases, brief), strict=True)
         results = [self._against_truth(case, answers, brief) for case, answers in answered]
         if not brief and method.takes_new_inputs:
-            for result, scores in zip(results, self._cut_out(method, cases), strict=True):
-                result.scores |= scores
+            further = zip(results, self._cut_out(method, cases), self._spoiled(method, cases), strict=True)
+            for result, cut_out, spoiled in further:
+                result.scores |= cut_out | spoiled
         return results
 
     def exported(self, case: Case) -> dict[str, np.ndarray]:
         reference = _reference(case)
-        clouds = {"inputs": _in_cube(reference, case.input)}
-        return clouds if case.truth is None else clouds | {"truths": _in_cube(reference, reference)}
+        clouds = {"inputs": case.input, "truths": None if case.truth is None else reference, "surfaces": case.surface}
+        return {folder: _in_cube(reference, cloud) for folder, cloud in clouds.items() if cloud is not None}
