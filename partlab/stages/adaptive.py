@@ -184,7 +184,7 @@ class AdaptiveStage(CompletionStage):
             terms = self._part_terms(prediction, batch, frame)
         else:
             loss = self.loss or self.chamfer
-            terms = cloud_terms(prediction, frame.enter(batch.whole), loss, loss, self.coarse_weight, "whole")
+            terms = cloud_terms(prediction, frame.enter(batch.whole), loss, loss, self.coarse_weight)
         if self.adapts and len(batch.scan_rows):
             terms |= self._adaptation_terms(prediction, batch.scan_rows)
         return terms

@@ -21,10 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def cloud_terms(
-    prediction: Prediction, truth: Tensor, loss: CloudLoss, coarse_loss: CloudLoss, coarse_weight: float, name: str
+    prediction: Prediction, truth: Tensor, loss: CloudLoss, coarse_loss: CloudLoss, coarse_weight: float
 ) -> dict[str, Tensor]:
-    """The loss on a prediction's points under ``name``, on each of its coarser clouds, and its own penalty."""
-    terms = {name: loss.weighted(prediction.points, truth).mean()}
+    """The loss on a prediction's points, on each of its coarser clouds, and its own penalty."""
+    terms = {"whole": loss.weighted(prediction.points, truth).mean()}
     for level, cloud in enumerate(prediction.coarser):
         terms[f"coarse_{level}"] = coarse_weight * coarse_loss.weighted(cloud, truth).mean()
     return terms if prediction.penalty is None else terms | {"penalty": prediction.penalty}

@@ -63,4 +63,4 @@ class SupervisedStage(CompletionStage):
 
     def losses(self, batch: PairBatch) -> dict[str, Tensor]:
         seen, truth = self.training_pair(batch)
-        return cloud_terms(self.network(seen), truth, self.loss, self.coarse_loss, self.coarse_weight, "whole")
+        return cloud_terms(self.network(seen), truth, self.loss, self.coarse_loss, self.coarse_weight)
