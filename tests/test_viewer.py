@@ -40,6 +40,11 @@ BOXES = """() => {
 }"""
 CAMERA = "window.__viserMutable.camera.position.toArray()"
 FRAMES = "new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+BANNER = "getComputedStyle(document.body, '::after').content"
+WATCH_BANNER = f"""() => {{
+    window.banners = new Set();
+    new MutationObserver(() => banners.add({BANNER})).observe(document.body, {{childList: true, subtree: true}});
+}}"""
 PROMPT = "form input"
 UPLOADS = count()
 
@@ -256,6 +261,22 @@ def test_warnings_outlast_completing_and_name_no_flag(page, monkeypatch):
     assert "this cloud is in doubt" in warnings and "choose it under Remove" in warnings and "--" not in warnings
 
 
+def test_removing_a_part_that_was_not_found_is_told(page, monkeypatch):
+    prepare = Model.prepare
+
+    def find_only_a_seat(*arguments):
+        [placed] = prepare(*arguments)
+        placed.labels[:] = 1
+        return [placed]
+
+    monkeypatch.setattr(Model, "prepare", find_only_a_seat)
+    choose(page, "Front", "z")
+    choose(page, "Remove", "leg")
+    expect(page.get_by_text("No leg was found")).to_be_visible()
+    choose(page, "Remove", "seat")
+    expect(page.get_by_text("was found in this cloud")).to_be_hidden()
+
+
 def test_a_title_names_only_what_was_added(page, monkeypatch):
     complete_placed = Model.complete_placed
 
@@ -276,6 +297,8 @@ def test_what_is_refused_stands_out_and_discards_nothing(page, tmp_path):
     (tmp_path / "<b>junk.ply").write_text("junk")
     upload(page, tmp_path / "<b>junk.ply")
     expect(error).to_contain_text("<b>junk.ply: ")
+    # At once, since viser's notice would close by itself.
+    assert not page.get_by_text("uploaded successfully").last.is_visible()
     upload(page, tmp_path / "few.ply", np.eye(3))
     expect(error).to_contain_text("few.ply: only 3 distinct points")
     page.locator(PROMPT).fill("a lampshade")
@@ -310,8 +333,11 @@ def test_doubtful_columns_are_asked_for_on_the_page_and_losses_are_told(page, tm
 
 def test_a_dropped_connection_discards_nothing(page, server):
     title = complete(page, "sled base")
+    page.evaluate(WATCH_BANNER)
     server._websock_server.disconnect_all_clients()
     expect(page.get_by_text("Reconnected")).to_be_visible()
+    assert any("Not connected" in banner for banner in page.evaluate("[...banners]"))
+    page.wait_for_function(f"() => {BANNER} === 'none'")
     expect(control(page, "Result")).to_have_value(title)
     expect(page.locator(PROMPT)).to_have_value("sled base")
     laid_out(page, 2)

@@ -185,6 +185,8 @@ class Tab:
             lines = [messages.note(f"{size}, {opened.placed.placement.up} up")]
             lines += map(messages.warning, opened.placed.cautions)
         lines += map(messages.warning, reading_losses(opened.cloud))
+        if opened.removed and self.workspace.model.part_names.index(opened.removed) not in opened.placed.labels:
+            lines.append(messages.warning(f"No {opened.removed} was found in this cloud, so nothing is removed."))
         if opened.picked is not None:
             lines.append(messages.note(opened.picked.summary))
             lines += map(messages.warning, opened.picked.cautions)
