@@ -6,6 +6,8 @@ model:
   init_args:
     network:
       class_path: partlab.nets.PartFlow
+      init_args:
+        classifies_completeness: true
 data:
   class_path: partlab.data.FlowData
 trainer:

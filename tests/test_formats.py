@@ -27,6 +27,11 @@ def test_a_stored_model_gives_its_stored_answer(path):
     assert np.abs(np.sort(done.points[done.generated], 0) - np.sort(stored["new"], 0)).mean() < 1e-3
 
 
+def test_a_stored_lexicon_places_unknown_words_as_it_did():
+    text = partlab.load(FOLDER / "partflow_2.safetensors").pipeline.text
+    assert text.guesses("lofty ladder back and hefty, round legs") == {"round": "solid"}
+
+
 # Scores whose rule has changed since format 1: see the changelog.
 REDEFINED = ("floor/", "mirrored/cd", "mirrored/f", "mirrored/emd", "mirrored/cut", "obedience_held_out")
 

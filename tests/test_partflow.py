@@ -1,3 +1,6 @@
+from pathlib import Path
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,9 +11,14 @@ from hypothesis import strategies as st
 import partlab
 from partlab import ops
 from partlab.cli import main
+from partlab.data import FlowData, PartData
+from partlab.data.completeness import completeness_cases
+from partlab.data.sensor import TensorRandom
 from partlab.files import Cloud, write_cloud
+from partlab.nets import Lexicon
 from partlab.nets.partflow.lexicon import ASKED
 from partlab.nets.partflow.patches import CELLS, cell_points, points_in
+from partlab.shapes.categories import CATEGORIES
 
 pytestmark = pytest.mark.filterwarnings("ignore::partlab.InputWarning")
 POSE = {"up": "y", "front": "+z"}
@@ -62,6 +70,31 @@ def test_without_a_prompt_it_adds_what_it_finds_missing_unless_denied(trained, l
     with pytest.warns(partlab.InputWarning, match="no points were added"):
         assert parts_added(None, -5) == set()
 
+    model.pipeline.network.completeness.read[-1].bias.data += 20
+    assert parts_added(None, 5) == parts_added("no arms", 5) == set()
+    assert parts_added("legs", 5) == parts_added(None, 5, "leg") == {LEG}
+
+
+def test_a_back_that_is_gone_is_to_be_grown_only_under_a_prompt(monkeypatch):
+    monkeypatch.setattr("partlab.data.flow.UNPROMPTED_SHARE", 0.5)
+    data = FlowData(builtin_shapes=24, batch_size=96, sensor_share=0)
+    drawn = data.draw(np.random.default_rng(0))
+    batch = data.build(drawn, TensorRandom(0), 128)
+    removed, prompted = drawn[2], torch.tensor([bool(text) for text in batch.tokens])
+    assert set(prompted[removed[:, BACK]].tolist()) == set(prompted[removed[:, LEG]].tolist()) == {False, True}
+    assert torch.equal(batch.shares[:, BACK] > 0, prompted | ~removed[:, BACK])
+    assert (batch.shares[:, LEG] > 0).all()
+
+
+def test_a_cloud_counts_as_whole_only_if_it_has_every_part_that_it_needs():
+    # Three balls, far enough apart that no distortion mixes them up. The top one is optional.
+    labels = torch.arange(1500).expand(200, -1) % 3
+    points = 0.05 * torch.randn(200, 1500, 3) + 10 * (labels[..., None] - 1) * torch.tensor([0, 1, 0])
+    clouds, whole = completeness_cases(points, labels, torch.tensor([False, False, True]), 512, TensorRandom(0))
+    found = torch.stack([((clouds[..., 1] / 10).round() == level).any(1) for level in (-1, 0, 1)], 1)
+    assert 0.35 < whole.float().mean() < 0.7
+    assert found[whole, :2].all() and not found[whole, 2].all() and not found[~whole, :2].all()
+
 
 @pytest.mark.parametrize(
     "prompt",
@@ -85,6 +118,33 @@ def test_another_form_of_a_known_word_means_the_same_and_the_user_is_told(model,
     assert torch.equal(*model.pipeline.text.tokenise(["thinnest, widest legs", "thin wide legs"]))
 
 
+def test_only_a_word_for_a_form_that_is_like_several_synonyms_is_given_their_meaning():
+    lexicon = Lexicon.of(CATEGORIES["chair"], [], [], 192)
+    like = dict.fromkeys(("skinny", "three", "cm", "unthin", "never", "##ish"), ("thin", "slim"))
+    like |= {"alright": ("fine",), "vague": ("thin", "slim", "wide", "deep")}
+    # Every known word is unlike every other, but for these two synonyms.
+    axes = {word: axis for axis, word in enumerate({word: 0 for table in lexicon.known for word in table})}
+    vectors = torch.eye(len(axes))
+    vectors[axes["slim"], axes["thin"]] = 0.2
+
+    def meanings(words):
+        sums = [vectors[[axes[known] for known in like.get(word, [word])]].sum(0) for word in words]
+        return torch.nn.functional.normalize(torch.stack(sums), dim=-1)
+
+    encoder = SimpleNamespace(tokenizer=SimpleNamespace(get_vocab=lambda: like), meanings=meanings)
+    lexicon = lexicon.with_guesses(encoder)
+    assert lexicon.guesses(f"{' '.join(like)} legs") == {"skinny": "thin"}
+    assert torch.equal(*Lexicon(**lexicon.arguments).tokenise(["skinny legs", "thin legs"]))
+
+
+def test_a_run_started_from_a_model_with_a_bert_keeps_its_words_and_stores_no_bert(tmp_path, upstream):
+    source = Path(__file__).with_name("formats") / "partflow_2.safetensors"
+    run = fit("partflow_chair", tmp_path, f"--init_from={source}", *upstream("segmenter"))
+    old, new = (partlab.load(model).pipeline.text for model in (source, run))
+    assert old.state_dict() and not new.state_dict() and "tokenizer" not in new.arguments
+    assert torch.equal(*(text.tokenise(["tall open back and thin splayed legs"]) for text in (old, new)))
+
+
 @settings(max_examples=20, deadline=None, derandomize=True)
 @given(st.integers(0, 2**31))
 def test_drawn_points_lie_on_the_surface_that_training_sees(seed):
@@ -104,8 +164,6 @@ def test_the_command_writes_each_sample(trained, tmp_path, legless):
 
 
 def test_one_run_is_scored_on_both_benchmarks_and_learns_a_users_own_words(tmp_path, upstream, refused, legless):
-    from partlab.data import PartData
-
     (prompts := tmp_path / "own.csv").write_text(
         f"{PartData(builtin_shapes=24).shapes('train').ids[0]},leg,baroque claws"
     )

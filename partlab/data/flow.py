@@ -1,5 +1,7 @@
 """Every kind of partial input, each with all the parts of its complete shape: the data of PartFlow."""
 
+from functools import cached_property
+from math import ceil
 from random import Random
 from typing import Any, Literal, NamedTuple
 
@@ -10,6 +12,7 @@ from torch import Tensor
 from partlab import ops
 from partlab.data import sensor
 from partlab.data.base import Sources
+from partlab.data.completeness import completeness_cases
 from partlab.data.parts import HEADING_ERROR, PART_POINTS, PartData
 from partlab.data.scans import ScanData
 from partlab.data.sensor import TensorRandom
@@ -31,6 +34,9 @@ NAMES_REMOVED = 0.9
 NAMES_KEPT = 0.15
 UNPROMPTED_SHARE = 0.08
 UNPROMPTED_SCANS = 0.5
+# An object is whole without these, as a stool is. They are grown where a prompt asks, or where some is seen.
+OPTIONAL_PARTS = ("back", "armrest", "ladder")
+CLASSIFIED_SHARE = 1 / 6
 
 
 class FlowPrompts(NamedTuple):
@@ -49,6 +55,7 @@ class FlowBatch(NamedTuple):
         parts: (B, P, n, 3) the complete parts.
         shares, missing: (B, P) each part's share of the surface, and the share of it that the input lacks.
         tokens, named, truthful: The :class:`FlowPrompts`.
+        classified, whole: (K, N, 3) other clouds, and (K,) whether each lacks nothing.
     """
 
     partial: Tensor
@@ -59,6 +66,8 @@ class FlowBatch(NamedTuple):
     tokens: Tensor
     named: Tensor
     truthful: Tensor
+    classified: Tensor
+    whole: Tensor
 
 
 class FlowData(PartData):
@@ -95,6 +104,11 @@ class FlowData(PartData):
             raise PartlabError("PartFlow does not train on scans; to score it on them, add --data.benchmark scans")
         self.scan_data = ScanData(scans, **kwargs) if benchmark == "scans" else None
 
+    @cached_property
+    def optional(self) -> Tensor:
+        """(P,) the parts that an object is whole without."""
+        return torch.tensor([name in OPTIONAL_PARTS for name in self.category.part_names])
+
     def _prompt(
         self, index: int, removed: list[int], unprompted: float, random: Random
     ) -> tuple[str, np.ndarray, bool]:
@@ -129,10 +143,14 @@ class FlowData(PartData):
             rows.append(self._prompt(index, removals[-1], UNPROMPTED_SHARE if clean else UNPROMPTED_SCANS, random))
         points, labels, _, removed = self.stack_removals("train", indices, removals, FLOW_DRAWN_POINTS, rng)
         texts, named, truthful = zip(*rows, strict=True)
-        return points, labels, removed, FlowPrompts(texts, torch.from_numpy(np.stack(named)), torch.tensor(truthful))
+        # With no prompt, a shape that has lost an optional part is taken never to have had it.
+        never_had = removed & self.optional & torch.tensor([not text for text in texts])[:, None]
+        labels = labels.masked_fill(never_had.gather(1, labels.long().clamp(min=0)) & (labels >= 0), PADDING)
+        prompts = FlowPrompts(texts, torch.from_numpy(np.stack(named)), torch.tensor(truthful))
+        return points, labels, removed, self.optional, prompts
 
     def build(self, drawn: Any, rng: TensorRandom, input_points: int) -> FlowBatch:
-        points, labels, removed, prompts = drawn
+        points, labels, removed, optional, prompts = drawn
         scanned, viewed = self._counts(len(points))
         points = sensor.stretch(points, FLOW_STRETCH, rng)
         shown = (labels != PADDING) & ~removed.gather(1, labels.long().clamp(min=0))
@@ -152,4 +170,8 @@ class FlowData(PartData):
         counts = members[..., :COUNTED_POINTS].sum(-1)
         missing = 1 - ops.gather(shown, rows).float().mean(-1)
         shares = counts / counts.sum(1, keepdim=True).clamp(min=1)
-        return FlowBatch(partial, seen_labels, ops.gather(points, rows), shares, missing, *prompts)
+        count = ceil(CLASSIFIED_SHARE * len(points))
+        classified, whole = completeness_cases(points[:count], labels[:count], optional, PART_POINTS, rng)
+        tokens, named, truthful = prompts
+        parts = ops.gather(points, rows)
+        return FlowBatch(partial, seen_labels, parts, shares, missing, tokens, named, truthful, classified, whole)

@@ -32,9 +32,12 @@ def migrate_weights(weights: dict[str, Tensor], stored_format: int) -> dict[str,
 
 
 def migrate_blueprint(blueprint: dict[str, Any], stored_format: int, networks: NetworkClasses) -> dict[str, Any]:
-    """Format 1 gave every class its bare name, so a user's own PCN could not be told from partlab's."""
-    if stored_format > 1:
-        return blueprint
-    kinds = {network.__name__: kind_of(network) for network in networks}
+    """The blueprint with each class under today's name."""
+    kinds = {}
+    if stored_format < 3:
+        kinds["Lexicon"] = "BertLexicon"
+    if stored_format == 1:
+        # It gave every class its bare name, so a user's own PCN could not be told from partlab's.
+        kinds |= {network.__name__: kind_of(network) for network in networks}
     modules = {role: {**m, "kind": kinds.get(m["kind"], m["kind"])} for role, m in blueprint["modules"].items()}
     return {**blueprint, "modules": modules}

@@ -20,7 +20,7 @@ from partlab.inference.pipeline import Pipeline
 from partlab.shapes.signatures import no_signatures
 
 FILE_NAME = "model.safetensors"
-MODEL_FORMAT = 2
+MODEL_FORMAT = 3
 MAX_SAMPLE_POINTS = 2**16
 TRAINED_SHAPES = "trained_shapes"
 

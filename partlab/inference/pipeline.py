@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from partlab.inference.kinds import NetworkClasses, build_network, kind_of
-from partlab.nets import CompletionNetwork, Network, Observation, Prediction, Segmenter, TextEncoder
+from partlab.nets import CompletionNetwork, Lexicon, Network, Observation, Prediction, Segmenter, TextEncoder
 from partlab.nets.segmenter import confident_labels
 from partlab.shapes.categories import Category
 from partlab.shapes.frames import Frame
@@ -46,7 +46,7 @@ class Pipeline(nn.Module):
         self.up = up
         self.front = front
         self.network: Network | None = None
-        self.text: TextEncoder | None = None
+        self.text: TextEncoder | Lexicon | None = None
         self.segmenter: Segmenter | None = None
 
     @property

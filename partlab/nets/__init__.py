@@ -4,7 +4,7 @@ from partlab.nets.base import CompletionNetwork, Network, Observation, Predictio
 from partlab.nets.baselines.global_decoders import PCN, FoldingNet, Retrieval, TopNet
 from partlab.nets.baselines.local_decoders import PMPNet, SnowflakeNet
 from partlab.nets.part_embedder import PartEmbedder
-from partlab.nets.partflow.lexicon import Lexicon
+from partlab.nets.partflow.lexicon import BertLexicon, Lexicon
 from partlab.nets.partflow.network import PartFlow
 from partlab.nets.pointr import P2M2Net, PoinTr
 from partlab.nets.ppcc import PPCC
@@ -14,6 +14,7 @@ from partlab.nets.text import TextEncoder
 __all__ = [
     "PCN",
     "PPCC",
+    "BertLexicon",
     "CompletionNetwork",
     "FoldingNet",
     "Lexicon",
@@ -35,3 +36,4 @@ __all__ = [
 
 # What a model file may ask to be built, besides the classes that the caller names.
 STORABLE: dict[str, type[Network]] = {name: kind for name in __all__ if getattr(kind := globals()[name], "SIZES", None)}
+STORABLE["Lexicon"] = Lexicon

@@ -19,6 +19,7 @@ from partlab.shapes import vocabulary
 from partlab.shapes.categories import CATEGORIES
 
 MAX_TOKENS = 64
+WORDS_AT_ONCE = 512
 TEXT_WIDTH = (32, 384, 768)
 PRETRAINED = {"small": "sentence-transformers/all-MiniLM-L6-v2", "paper": "google-bert/bert-base-uncased"}
 _BERT_NAMES = {
@@ -120,6 +121,16 @@ class TextEncoder(Network):
         """(B, T) token ids on the CPU, padded with 0."""
         ids = [torch.tensor(self.tokenizer.encode(prompt).ids) for prompt in prompts]
         return nn.utils.rnn.pad_sequence(ids, batch_first=True)
+
+    @torch.no_grad()
+    def meanings(self, words: Sequence[str]) -> Tensor:
+        """(W, C) unit vectors on the CPU, one for each word read alone."""
+        pooled = []
+        for start in range(0, len(words), WORDS_AT_ONCE):
+            # By the class's name, since a subclass reads prompts in its own way.
+            tokens = TextEncoder.tokenise(self, words[start : start + WORDS_AT_ONCE])
+            pooled.append(pool_words(*TextEncoder.forward(self, tokens.to(self.words.device))))
+        return nn.functional.normalize(torch.cat(pooled), dim=-1).cpu()
 
     def guesses(self, prompt: str) -> dict[str, str]:
         """The prompt's words that are read as other words, with those."""

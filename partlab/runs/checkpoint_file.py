@@ -15,7 +15,7 @@ from partlab.inference.model_file import TRAINED_SHAPES, check_format
 from partlab.inference.pipeline import Pipeline
 from partlab.shapes.signatures import no_signatures
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 Checkpoint = dict[str, Any]
 
 

@@ -14,8 +14,9 @@ from partlab.data.flow import FlowBatch
 from partlab.data.parts import PART_POINTS
 from partlab.losses import Chamfer, CloudLoss, RobustChamfer
 from partlab.losses.parts import MIN_EXISTING_SHARE, ObedienceHinge, existence_loss
-from partlab.nets import Lexicon, PartFlow, TextEncoder
+from partlab.nets import BertLexicon, Lexicon, PartFlow, TextEncoder
 from partlab.nets.partflow.layout import Layout
+from partlab.nets.partflow.lexicon import SlotReader
 from partlab.nets.partflow.patches import BOX, CELLS, cell_points
 from partlab.nets.text import PRETRAINED
 from partlab.protocols import Protocol
@@ -53,6 +54,7 @@ class FlowStage(TextStage, CompletionStage):
         existence_weight: Weighs the guesses of which parts exist, their shares, and how much of each is missing.
         label_weight: Weighs the labels of the input's anchors.
         obedience_weight: Weighs a hinge that pushes each named attribute past its word's threshold.
+        completeness_weight: Weighs telling whole clouds from partial ones, for a network that does.
         seen_weight: What a part counts for when the input shows all of it; an unseen one counts for 1.
         contrary_weight: Weighs the true part against a prompt that it contradicts, where it is only a loose guide.
         code_noise: The noise on a true part's code.
@@ -75,6 +77,7 @@ class FlowStage(TextStage, CompletionStage):
         existence_weight: float = 0.03,
         label_weight: float = 0.02,
         obedience_weight: float = 0.02,
+        completeness_weight: float = 0.03,
         seen_weight: float = 0.15,
         contrary_weight: float = 0.3,
         code_noise: float = 0.2,
@@ -92,6 +95,7 @@ class FlowStage(TextStage, CompletionStage):
             "existence": existence_weight,
             "labels": label_weight,
             "obedience": obedience_weight,
+            "completeness": completeness_weight,
         }
         self.seen_weight = seen_weight
         self.contrary_weight = contrary_weight
@@ -106,18 +110,21 @@ class FlowStage(TextStage, CompletionStage):
     def prepare(self, data: FlowData) -> None:
         self.pipeline.sample_points = PART_POINTS
         self.carry_segmenter_if_named(data)
+        self.pipeline.text = self._lexicon(data)
+
+    def _lexicon(self, data: FlowData) -> Lexicon:
         parts = range(data.part_count)
         own = [[text for (_, p), texts in data.texts.items() if p == part for text in texts] for part in parts]
-        styles = [data.styles(part) for part in parts]
-        earlier = self.initial_text(Lexicon)
-        # A sentence model tells like words from unlike ones, at any size.
-        name = self.text_encoder or (None if self.size == "smoke" else PRETRAINED["small"])
-        encoder = earlier or TextEncoder.pretrained(self.size, name, whole=True)
-        lexicon = Lexicon.of(encoder, data.category, styles, own, self.network.dims.text_width)
-        if earlier is not None and (earlier.category, earlier.width) == (lexicon.category, lexicon.width):
+        lexicon = Lexicon.of(data.category, [data.styles(part) for part in parts], own, self.network.dims.text_width)
+        earlier = self.initial and self.initial.pipeline.text
+        if isinstance(earlier, SlotReader) and (earlier.category, earlier.width) == (lexicon.category, lexicon.width):
             log.info("Took the known words from %s", self.init_from)
             lexicon = earlier.extended(lexicon)
-        self.pipeline.text = lexicon
+        if self.text_encoder is None and (self.size == "smoke" or any(lexicon.guessed)):
+            return lexicon
+        # A sentence model tells like words from unlike ones, at any size.
+        name = self.text_encoder or PRETRAINED["small"]
+        return lexicon.with_guesses(self.initial_text(BertLexicon) or TextEncoder.pretrained(self.size, name, True))
 
     def on_fit_start(self) -> None:
         self.obedience_hinge = ObedienceHinge(self.data.category, self.data.thresholds).to(self.device)
@@ -194,6 +201,9 @@ class FlowStage(TextStage, CompletionStage):
             "box_flow": _weighted_mean(flow_errors[..., :BOX].mean(-1), truthful),
             **self._layout_terms(layout, batch, exists),
         }
+        if network.completeness is not None:
+            logits = network.completeness(self.pipeline.observe(batch.classified)[0].points)
+            terms["completeness"] = functional.binary_cross_entropy_with_logits(logits, batch.whole.float())
         if self.weights["obedience"]:
             terms["obedience"] = self._obedience(
                 batch, owners, kinds, lambda rows: decode(rows, layout.boxes, codes.detach())

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from partlab.data import PartData, ShapeData
 from partlab.errors import PartlabError
-from partlab.nets import Network, TextEncoder
+from partlab.nets import Lexicon, Network, TextEncoder
 from partlab.nets.text import pretrained_width
 from partlab.stages.base import Stage
 
@@ -40,8 +40,9 @@ class TextStage(Stage):
         text = self.initial and self.initial.pipeline.text
         return text if type(text) is kind and self.text_encoder is None else None
 
-    def use_text_encoder(self, text: TextEncoder | None = None) -> None:
+    def use_text_encoder(self, text: TextEncoder | Lexicon | None = None) -> None:
         """Put this one into the pipeline; by default that of the ``init_from`` model, or else a pre-trained one."""
+        assert not isinstance(text, Lexicon)
         if text is None and (text := self.initial_text(TextEncoder)) is not None:
             log.info("Took the text encoder from %s", self.init_from)
         self.pipeline.text = text = text or TextEncoder.pretrained(self.size, self.text_encoder)

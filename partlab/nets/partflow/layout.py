@@ -11,7 +11,7 @@ from partlab import ops
 from partlab.nets.layers import Block, ExactLinear, mlp
 from partlab.nets.partflow.patches import BOX, FOURIER_WIDTH, fourier_features
 
-MOMENTS = 21
+NEIGHBOURHOOD_WIDTH = FOURIER_WIDTH + 21
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Layout:
     anchor_labels: Tensor
 
 
-def _neighbourhoods(points: Tensor, anchors: Tensor, k: int) -> tuple[Tensor, Tensor]:
+def neighbourhoods(points: Tensor, anchors: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """(B, Q, C) position, covariance and bounds of the points near each anchor, and the (B, 1, BOX) box of all.
 
     Nothing here is learned, so no gradient passes through a thousand points.
@@ -61,7 +61,7 @@ class LayoutReader(nn.Module):
         self.dims = dims
         self.part_count = part_count
         width = dims.width
-        self.embed = nn.Sequential(ExactLinear(FOURIER_WIDTH + MOMENTS, width), nn.ReLU(), nn.Linear(width, width))
+        self.embed = nn.Sequential(ExactLinear(NEIGHBOURHOOD_WIDTH, width), nn.ReLU(), nn.Linear(width, width))
         self.parts = nn.Linear(part_count, width)
         self.words = mlp(dims.text_width, width, width)
         self.extent = ExactLinear(BOX, width)
@@ -74,7 +74,7 @@ class LayoutReader(nn.Module):
     def forward(self, points: Tensor, words: Tensor) -> Layout:
         rows = ops.farthest_points(points, self.dims.anchors)
         count = self.part_count
-        local, extent = _neighbourhoods(points, ops.gather(points, rows), self.dims.neighbours)
+        local, extent = neighbourhoods(points, ops.gather(points, rows), self.dims.neighbours)
         parts = self.parts(3 * torch.eye(count, device=points.device)) + self.words(3 * words.relu())
         tokens = torch.cat([parts, self.embed(local)], 1) + self.extent(2 * extent)
         for block in self.blocks:

@@ -1,4 +1,4 @@
-"""Prompts as a bag of known words for each part. A word that training never met stands for the nearest that it did."""
+"""Prompts as a bag of known words for each part. A word that training never met may stand for one that it did."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -12,88 +12,88 @@ from torch import Tensor
 from torch.nn import functional
 
 from partlab.errors import PartlabError
-from partlab.nets.base import MAX_UNITS, Size
-from partlab.nets.text import TextEncoder, pool_words
+from partlab.nets.base import MAX_UNITS, Network, Size
+from partlab.nets.text import TextEncoder
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import Category
 from partlab.shapes.prompts import clauses, split_words, style_words
-from partlab.shapes.vocabulary import SYNONYMS, UNSHAPING, stems
+from partlab.shapes.vocabulary import SYNONYMS, UNSHAPING, may_describe, stems
 
 # The slot that holds 1 for a part that is asked for, and -1 for one that is denied.
 ASKED = 0
-MIN_LIKENESS = 0.35
+MIN_LIKENESS = 0.72
+MIN_SYNONYM_LIKENESS = 0.45
+MIN_BERT_LIKENESS = 0.35
 MIN_GROUP = 3
 RIDGE = 0.7
 MAX_OWN_WORDS = 4000
+# The slots that each word fills.
+Table = dict[str, list[int]]
 
 
-class Lexicon(TextEncoder):
-    """Turns prompts into filled slots. Its BERT is used only to place unknown words.
+def _nearest_slots(table: Table, known: Tensor, meanings: Tensor) -> list[list[int]]:
+    """The slots that suit each of (W, C) meanings best, given the ``known`` meanings of the table's words."""
+    own = list(table.values())
+    filled = [own[row] for row in (meanings @ known.T).argmax(1).tolist()]
+    if groups := [slot for slot, size in Counter(chain(*own)).items() if size >= MIN_GROUP]:
+        # The nearest word is often an opposite. A ridge regression over the groups of synonyms tells those apart.
+        members = torch.tensor([[slot in slots for slot in groups] for slots in own]).float()
+        known = known[members.any(1)]
+        members = members[members.any(1)]
+        known, meanings = (functional.normalize(vectors - known.mean(0), dim=-1) for vectors in (known, meanings))
+        weights = torch.linalg.solve(known @ known.T + RIDGE * torch.eye(len(known)), members - members.mean(0))
+        chosen = (meanings @ known.T @ weights).argmax(1).tolist()
+        filled = [[groups[g]] if set(slots) & set(groups) else slots for slots, g in zip(filled, chosen, strict=True)]
+    return filled
+
+
+def _sure_guesses(table: Table, known: Tensor, words: Sequence[str], meanings: Tensor) -> Table:
+    """Slots for the words that are much like a known word, and somewhat like a synonym of it.
+
+    One likeness may be an accident: "plum" is much like "plumb", but not like "upright".
+    """
+    likeness = meanings @ known.T
+    rows = (likeness.amax(1) >= MIN_LIKENESS).nonzero()[:, 0]
+    guessed = {}
+    for row, filled in zip(rows.tolist(), _nearest_slots(table, known, meanings[rows]), strict=True):
+        synonyms = torch.tensor([bool(set(filled) & set(own)) for own in table.values()])
+        if synonyms[likeness[row].argmax()] and (likeness[row, synonyms] >= MIN_SYNONYM_LIKENESS).sum() > 1:
+            guessed[words[row]] = filled
+    return guessed
+
+
+class SlotReader:
+    """Turns prompts into filled slots. A subclass says what unknown words mean.
 
     Args:
         category: The category as plain data.
         slots: For each part, the slots that each of its known words fills. Synonyms share some.
         width: How many slots there are.
+        guessed: The same for words that training never met.
     """
 
-    def __init__(
-        self,
-        tokenizer: str,
-        category: dict[str, Any],
-        slots: list[dict[str, list[int]]],
-        width: int,
-        size: Size = "paper",
-        dims: dict[str, int] | None = None,
-    ) -> None:
-        super().__init__(tokenizer, size, dims)
+    def __init__(self, category: dict[str, Any], slots: list[Table], width: int, guessed: list[Table] | None) -> None:
         self.category = Category.restore(category)
         self.slots = slots
         self.width = width
-        filled = (slot for table in slots for own in table.values() for slot in own)
-        if len(slots) != len(self.category.parts) or not max(filled, default=ASKED) < width <= MAX_UNITS:
+        self.guessed = guessed or [{} for _ in slots]
+        last = max((slot for table in (*slots, *self.guessed) for own in table.values() for slot in own), default=ASKED)
+        if not (len(slots) == len(self.guessed) == len(self.category.parts) and last < width <= MAX_UNITS):
             raise PartlabError(f"the lexicon's words do not fit {width} slots for each part")
+        self.known = [{word: list[int]() for word in UNSHAPING} | table for table in slots]
         self.slots_of = lru_cache(maxsize=2**14)(self._slots_of)
-        self._meanings: dict[int, Tensor] = {}
 
-    @classmethod
-    def of(
-        cls,
-        encoder: TextEncoder,
-        category: Category,
-        styles: Sequence[Iterable[str]],
-        own: Sequence[Iterable[str]],
-        width: int,
-    ) -> "Lexicon":
-        """The lexicon of a training set, given each part's styles and the user's own texts for it."""
-        groups: list[list[Sequence[str]]] = []
-        for index, part in enumerate(category.parts):
-            pairs = [(a.low, a.high) for a in ATTRIBUTES if a.name in part.attributes]
-            phrases = [style_words(style) for style in (styles[index] if styles else ())]
-            groups.append(
-                [SYNONYMS[word] for pair in pairs for word in pair] + [split_words(" ".join(p)) for p in phrases]
-            )
-        numbers: dict[Any, int] = {}
+    def guess(self, part: int, word: str) -> list[int]:
+        return self.guessed[part].get(word, [])
 
-        def slot(key: Any) -> int:
-            return 1 + numbers.setdefault(key, len(numbers)) % (width - 1)
+    def _slots_of(self, part: int, word: str) -> list[int]:
+        table = self.known[part]
+        if word in table:
+            return table[word]
+        # To a text encoder, "shortest" is about as near to "long" as to "short".
+        return next((table[stem] for stem in stems(word) if table.get(stem)), None) or self.guess(part, word)
 
-        slots: list[dict[str, list[int]]] = []
-        for index, part_groups in enumerate(groups):
-            table: dict[str, list[int]] = {word: [] for word in split_words(category.name)}
-            slots.append(table)
-            for group in part_groups:
-                for word in dict.fromkeys(group):
-                    table.setdefault(word, []).append(slot(tuple(group)))
-            # A word in several groups also needs a slot of its own, to say which of them it means.
-            for word, filled in table.items():
-                filled += [slot(word)] * (len(filled) > 1)
-            for word in list(dict.fromkeys(split_words(" ".join(own[index] if own else ()))))[:MAX_OWN_WORDS]:
-                table[word] = table.get(word) or [slot(word)]
-        lexicon = cls(encoder.arguments["tokenizer"], asdict(category), slots, width, dims=encoder.arguments["dims"])
-        lexicon.load_state_dict(encoder.state_dict())
-        return lexicon
-
-    def extended(self, other: "Lexicon") -> "Lexicon":
+    def extended(self, other: "SlotReader") -> "Lexicon":
         """This lexicon with the words that only ``other`` knows. Known words keep the slots that a network learned."""
         slots = [dict(table) for table in self.slots]
         pairs = list(zip(slots, other.slots, strict=True))
@@ -111,39 +111,7 @@ class Lexicon(TextEncoder):
                 if not table.get(word):
                     ours |= {slot: next(free) for slot in filled if slot not in ours}
                     table[word] = [ours[slot] for slot in filled]
-        arguments: dict[str, Any] = {**self.arguments, "slots": slots}
-        lexicon = Lexicon(**arguments)
-        lexicon.load_state_dict(self.state_dict())
-        return lexicon
-
-    @torch.no_grad()
-    def _meaning(self, words: Sequence[str]) -> Tensor:
-        encoded = super().forward(super().tokenise(words).to(self.words.device))
-        return functional.normalize(pool_words(*encoded), dim=-1).cpu()
-
-    def _slots_of(self, part: int, word: str) -> list[int]:
-        table = {word: list[int]() for word in UNSHAPING} | self.slots[part]
-        if word in table:
-            return table[word]
-        # To a text encoder, "shortest" is about as near to "long" as to "short".
-        if known_stems := [stem for stem in stems(word) if table.get(stem)]:
-            return table[known_stems[0]]
-        if part not in self._meanings:
-            self._meanings[part] = self._meaning(list(table))
-        known = self._meanings[part]
-        meaning = self._meaning([word])
-        filled = list(table.values())
-        likeness, nearest = (known @ meaning[0]).max(0)
-        groups = [slot for slot, words in Counter(chain(*filled)).items() if words >= MIN_GROUP]
-        if likeness < MIN_LIKENESS or not set(filled[nearest]) & set(groups):
-            return filled[nearest] if likeness >= MIN_LIKENESS else []
-        # The nearest word is often an opposite. A ridge regression over the groups of synonyms tells those apart.
-        members = torch.tensor([[slot in slots for slot in groups] for slots in filled]).float()
-        known = known[members.any(1)]
-        members = members[members.any(1)]
-        known, meaning = (functional.normalize(vectors - known.mean(0), dim=-1) for vectors in (known, meaning))
-        weights = torch.linalg.solve(known @ known.T + RIDGE * torch.eye(len(known)), members - members.mean(0))
-        return [groups[(meaning @ known.T @ weights).argmax()]]
+        return Lexicon(asdict(self.category), slots, self.width, self.guessed)
 
     def _clauses(self, prompt: str) -> list[tuple[int, list[str]]]:
         """A text that names no part is said of all."""
@@ -166,10 +134,83 @@ class Lexicon(TextEncoder):
             for part, asked, _ in clauses(self.category, prompt):
                 bag[part, ASKED] = 1 if asked else -1
             for part, words in self._clauses(prompt):
-                with torch.autocast(self.words.device.type, enabled=False):
-                    bag[part, [slot for word in words for slot in self.slots_of(part, word)]] = 1
+                bag[part, [slot for word in words for slot in self.slots_of(part, word)]] = 1
         return bags
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The bags as features, and (B, P) which parts are asked for."""
         return tokens.float(), tokens[..., ASKED] > 0
+
+
+class Lexicon(SlotReader, Network):
+    """Looks every word up in its tables. It has no weights."""
+
+    def __init__(
+        self, category: dict[str, Any], slots: list[Table], width: int, guessed: list[Table] | None = None
+    ) -> None:
+        Network.__init__(self)
+        SlotReader.__init__(self, category, slots, width, guessed)
+
+    @classmethod
+    def of(
+        cls, category: Category, styles: Sequence[Iterable[str]], own: Sequence[Iterable[str]], width: int
+    ) -> "Lexicon":
+        """The lexicon of a training set, given each part's styles and the user's own texts for it."""
+        groups: list[list[Sequence[str]]] = []
+        for index, part in enumerate(category.parts):
+            pairs = [(a.low, a.high) for a in ATTRIBUTES if a.name in part.attributes]
+            phrases = [style_words(style) for style in (styles[index] if styles else ())]
+            groups.append(
+                [SYNONYMS[word] for pair in pairs for word in pair] + [split_words(" ".join(p)) for p in phrases]
+            )
+        numbers: dict[Any, int] = {}
+
+        def slot(key: Any) -> int:
+            return 1 + numbers.setdefault(key, len(numbers)) % (width - 1)
+
+        slots: list[Table] = []
+        for index, part_groups in enumerate(groups):
+            table: Table = {word: [] for word in split_words(category.name)}
+            slots.append(table)
+            for group in part_groups:
+                for word in dict.fromkeys(group):
+                    table.setdefault(word, []).append(slot(tuple(group)))
+            # A word in several groups also needs a slot of its own, to say which of them it means.
+            for word, filled in table.items():
+                filled += [slot(word)] * (len(filled) > 1)
+            for word in list(dict.fromkeys(split_words(" ".join(own[index] if own else ()))))[:MAX_OWN_WORDS]:
+                table[word] = table.get(word) or [slot(word)]
+        return cls(asdict(category), slots, width)
+
+    def with_guesses(self, encoder: TextEncoder) -> "Lexicon":
+        """This lexicon with a meaning for each word of the encoder's vocabulary that is much like a known one."""
+        words = sorted(filter(may_describe, encoder.tokenizer.get_vocab()))
+        meanings = encoder.meanings(words)
+        guessed = [_sure_guesses(table, encoder.meanings(list(table)), words, meanings) for table in self.known]
+        return Lexicon(asdict(self.category), self.slots, self.width, guessed)
+
+
+class BertLexicon(SlotReader, TextEncoder):
+    """The lexicon of formats 1 and 2. Its BERT places any word, so no table could answer as it does."""
+
+    def __init__(
+        self,
+        tokenizer: str,
+        category: dict[str, Any],
+        slots: list[Table],
+        width: int,
+        size: Size = "paper",
+        dims: dict[str, int] | None = None,
+    ) -> None:
+        TextEncoder.__init__(self, tokenizer, size, dims)
+        SlotReader.__init__(self, category, slots, width, None)
+        self._meanings: dict[int, Tensor] = {}
+
+    def guess(self, part: int, word: str) -> list[int]:
+        with torch.autocast(self.words.device.type, enabled=False):
+            if part not in self._meanings:
+                self._meanings[part] = self.meanings(list(self.known[part]))
+            known = self._meanings[part]
+            meaning = self.meanings([word])
+            is_like = (meaning @ known.T).max() >= MIN_BERT_LIKENESS
+            return _nearest_slots(self.known[part], known, meaning)[0] if is_like else []

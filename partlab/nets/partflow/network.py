@@ -11,6 +11,7 @@ from partlab import ops
 from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Minimums, Observation, Prediction, Size, SizeTable
 from partlab.nets.layers import mlp
+from partlab.nets.partflow.completeness import CompletenessClassifier
 from partlab.nets.partflow.layout import Layout, LayoutReader
 from partlab.nets.partflow.lexicon import ASKED
 from partlab.nets.partflow.patches import (
@@ -33,6 +34,8 @@ INCOMPLETE = 0.12
 ABSENT = 0.9
 # Nearer to the input than this, a partly seen part needs hardly any new points.
 COVERED = 0.05
+# An input that is this likely to be whole is left alone. Whole objects of unfamiliar designs are often in doubt.
+LIKELY_WHOLE = 0.2
 
 
 class _Velocity(nn.Module):
@@ -72,6 +75,7 @@ class PartFlow(CompletionNetwork):
         code_guidance: How far a sample's code is pushed away from what the bare part name would give.
         box_guidance: The same for its box.
         settling_rounds: How often a sample's code is taken back halfway and on again, which moves it to one form.
+        classifies_completeness: Whether it learns to tell a whole input, and adds to one only what a prompt asks for.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -105,6 +109,7 @@ class PartFlow(CompletionNetwork):
         code_guidance: float = 1.0,
         box_guidance: float = 0.5,
         settling_rounds: int = 2,
+        classifies_completeness: bool = False,
     ) -> None:
         super().__init__(size, dims)
         if self.dims.patches % 2:
@@ -123,6 +128,7 @@ class PartFlow(CompletionNetwork):
         self.velocity = _Velocity(part_count, d)
         self.point_code = mlp(FOURIER_WIDTH, d.code_width, d.code_width)
         self.part_code = mlp(2 * d.code_width + part_count, d.decoder_width, d.code, norm=True)
+        self.completeness = CompletenessClassifier() if classifies_completeness else None
 
     def code_of(self, parts: Tensor, boxes: Tensor, kinds: Tensor) -> Tensor:
         """The (R, code) codes of true (R, n, 3) parts, given their boxes and (R,) part numbers."""
@@ -161,10 +167,12 @@ class PartFlow(CompletionNetwork):
         departures = self.box_guidance * (layout.boxes - bare.boxes) + layout.spreads * latents[:, 0, :, :BOX]
         return layout.boxes + sampled * departures, settled[:, 0, :, BOX:].where(sampled, latents[:, 0, :, BOX:])
 
-    def _lacking(self, layout: Layout, asked: Tensor) -> Tensor:
+    def _lacking(self, points: Tensor, layout: Layout, asked: Tensor) -> Tensor:
         """(B, P) the parts to add to: among those asked for, or if none is, among all that the object should have."""
         missing = layout.missing.sigmoid()
         guessed = (asked == 0) & (layout.existence > 0) & ~(asked > 0).any(1, keepdim=True)
+        if self.completeness is not None and guessed.any():
+            guessed &= self.completeness(points).sigmoid()[:, None] < LIKELY_WHOLE
         lacking = ((asked > 0) | guessed) & (missing > INCOMPLETE)
         # If all that is asked for seems to be there, the least complete part of it is meant.
         most = (missing * (asked > 0)).argmax(1, keepdim=True) == torch.arange(self.part_count, device=asked.device)
@@ -177,7 +185,7 @@ class PartFlow(CompletionNetwork):
         codes = layout.boxes.new_zeros(*layout.boxes.shape[:2], self.dims.code)
         if not seen.hedge:
             boxes, codes = self._draw(seen, seen.words, layout, seen.samples > 0)
-        lacking = self._lacking(layout, seen.words[..., ASKED])
+        lacking = self._lacking(seen.points, layout, seen.words[..., ASKED])
         rows, parts = lacking.nonzero().T
         patches = boxes.new_zeros(*lacking.shape, self.dims.patches, TERMS, 3)
         weights = boxes.new_zeros(*lacking.shape, self.dims.patches * CELLS)
