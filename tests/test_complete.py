@@ -23,7 +23,7 @@ from partlab.cli import main
 from partlab.data import PartData
 from partlab.files import Cloud, write_cloud
 from partlab.inference.cleaning import object_rows
-from partlab.inference.model import Options
+from partlab.inference.records import Options
 from partlab.metrics import ChamferL2
 from partlab.nets.segmenter import Segmentation
 from partlab.protocols.benchmarks import PartRemoval
@@ -50,7 +50,7 @@ def complete(run, *arguments):
 )
 def test_the_result_changes_just_as_the_input_does(trained, legless, experiment, change, up):
     model = partlab.load(trained(experiment))
-    prompt = "sled legs" if model.phrasebook else None
+    prompt = "sled legs" if model.planner.phrasebooks else None
     [plain], [changed] = (
         model.complete(legless, prompt, up="y"),
         model.complete(change(legless), prompt, up=up),

@@ -22,7 +22,7 @@ FOLDER = Path(__file__).with_name("formats")
 def test_a_stored_model_gives_its_stored_answer(path):
     stored = np.load(path.with_suffix(".npz"))
     model = partlab.load(path)
-    [done] = model.complete(stored["points"], "long legs" if model.phrasebook else None, "y", "+z")
+    [done] = model.complete(stored["points"], "long legs" if model.planner.phrasebooks else None, "y", "+z")
     # Rounding may move a point across a part's boundary, so the clouds are compared as wholes.
     assert np.abs(np.sort(done.points[done.generated], 0) - np.sort(stored["new"], 0)).mean() < 1e-3
 

@@ -14,7 +14,8 @@ from partlab.errors import InputWarning, PartlabError
 if TYPE_CHECKING:
     from partlab.cli.jobs import Job
     from partlab.files import Cloud
-    from partlab.inference.model import Model, Options, PlacedCloud
+    from partlab.inference.model import Model
+    from partlab.inference.records import Options, PlacedCloud
 
 # Those of ``partlab.files.WRITABLE``, which `--help` should not wait for.
 FORMATS = ("ply", "pcd", "xyz", "npy", "las", "laz")
@@ -25,7 +26,9 @@ Prepared = list[tuple["Job", "Cloud", "PlacedCloud"]]
 
 def model_parser(verb: str, description: str) -> ArgumentParser:
     parser = ArgumentParser(f"partlab {verb}", description=description)
-    parser.add_argument("model", metavar="MODEL", help="a run folder or its model.safetensors")
+    parser.add_argument(
+        "model", metavar="MODEL", help="furniture (the shipped model), a run folder or its model.safetensors"
+    )
     parser.add_argument(
         "--networks", metavar="MODULE.CLASS", action="append", default=[], help="a class of your own that it holds"
     )
@@ -55,6 +58,7 @@ def file_parser(verb: str, description: str) -> ArgumentParser:
     parser.add_argument("--overwrite", action="store_true", help="replace files that partlab did not write")
     parser.add_argument("--columns", metavar="NAMES", help="of text and NumPy inputs, in order, as in id,x,y,z")
     parser.add_argument("--preview", action="store_true", help="also draw each result, as a PNG beside it")
+    parser.add_argument("--category", help="what the objects are, such as chair (default: recognise it)")
     add_pose_arguments(parser)
     return parser
 
@@ -109,7 +113,8 @@ def process(
         for (job, cloud, placed_cloud), write in zip(prepared, finish(prepared), strict=True):
             with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
                 try:
-                    say(f"{job.source} -> {write()}, {placed_cloud.placement.up} up", sys.stdout)
+                    found = filter(None, [write(), placed_cloud.placement.kind, f"{placed_cloud.placement.up} up"])
+                    say(f"{job.source} -> {', '.join(found)}", sys.stdout)
                 except (PartlabError, OSError) as error:
                     fail(error, job.source)
             cautions = [*_losses(cloud), *placed_cloud.cautions, *(str(warning.message) for warning in caught)]

@@ -9,7 +9,7 @@ from partlab.cli import batch
 
 if TYPE_CHECKING:
     from partlab.files import Cloud
-    from partlab.inference.model import Completion, PlacedCloud
+    from partlab.inference.records import Completion, PlacedCloud
 
 
 def run(verb: str, arguments: list[str]) -> int:
@@ -29,7 +29,7 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.cli.leftovers import Leftovers
     from partlab.errors import name_some
     from partlab.files.writing import require_open3d, write_cloud, write_mesh
-    from partlab.inference.model import Options
+    from partlab.inference.records import Options
     from partlab.views.colours import coloured_cloud
 
     def clouds(target: Path) -> list[Path]:
@@ -81,6 +81,7 @@ def run(verb: str, arguments: list[str]) -> int:
         args.points,
         args.dataset_frame,
         args.hedge,
+        args.category,
     )
     model = batch.load_model(args)
     model.check(options)

@@ -131,7 +131,9 @@ class Experiment:
     def instantiate(self) -> Namespace:
         """Make the stage and the data, and fill in the settings from them. Nothing is trained or written."""
         if self.settings.init_from:
-            self.settings.init_from = str(Path(self.settings.init_from).expanduser().resolve())
+            given = Path(self.settings.init_from).expanduser()
+            is_shipped = model_file.find(given) not in (None, given, given / model_file.FILE_NAME)
+            self.settings.init_from = str(given if is_shipped else given.resolve())
         self.specified = self.plain()
         stage_class = resolve_name(self.settings.model.class_path)
         data = self._plain_data()
@@ -226,4 +228,4 @@ class Experiment:
 
 
 def _is_model(path: Path) -> bool:
-    return path.is_file() or (path / model_file.FILE_NAME).is_file()
+    return model_file.find(path) is not None

@@ -7,10 +7,12 @@ from typing import Any
 
 from partlab.cli.batch import model_parser
 
+_GENERATORS = {"builtin": "built-in generated furniture", "assorted": "assorted generated furniture"}
+
 
 def _line(title: str, values: list[Any]) -> None:
     text = "".join(character for character in ", ".join(map(str, values)) if character.isprintable())
-    print(fill(text, 110, initial_indent=f"{title + ':':<14}", subsequent_indent=" " * 14, break_on_hyphens=False))
+    print(fill(text, 110, initial_indent=f"{title + ':':<13} ", subsequent_indent=" " * 14, break_on_hyphens=False))
 
 
 def _scores(title: str, metrics: dict[str, float]) -> None:
@@ -49,8 +51,10 @@ def _describe(path: Path, record: dict[str, Any]) -> None:
     _line("model", [about["experiment"], f"{about['size']} size", f"{about['steps']} steps", f"seed {about['seed']}"])
     _line("networks", [module["kind"] for module in modules.values()])
     _line("category", [category.name])
+    if kinds := modules.get("network", {}).get("arguments", {}).get("kinds"):
+        _line("recognises", list(kinds))
     _line("parts", [f"{index} {name}" for index, name in enumerate(category.part_names)])
-    sources = ("built-in generated furniture" if source == "builtin" else source for source in data["source"])
+    sources = (_GENERATORS.get(source, source) for source in data["source"])
     _line("trained on", [f"{source} ({labels})" for source, labels in zip(sources, data["labels"], strict=True)])
     if "init_from" in about:
         _line("started from", [about["init_from"]])
@@ -59,12 +63,14 @@ def _describe(path: Path, record: dict[str, Any]) -> None:
     _line("protocol", [f"{name} {value}" for name, value in data["protocol"].items()])
     _scores("validation", about["validation"])
     _test_scores(path, about)
-    if "phrases" not in about:
+    books = {"": Phrasebook(category, about["phrases"])} if "phrases" in about else {}
+    for kind, prior in record["blueprint"].get("priors", {}).items():
+        books[f"{kind} "] = Phrasebook(Category.restore(prior["category"]), about["priors"][kind]["phrases"])
+    if not books:
         _line("prompts", ["takes none"])
-        return
-    phrasebook = Phrasebook(category, about["phrases"])
-    for index, name in enumerate(category.part_names):
-        _line(name, phrasebook.phrases(index))
+    for prefix, book in books.items():
+        for index, name in enumerate(book.category.part_names):
+            _line(prefix + name, book.phrases(index))
 
 
 def run(verb: str, arguments: list[str]) -> int:

@@ -8,7 +8,7 @@ from partlab.cli import batch
 
 if TYPE_CHECKING:
     from partlab.files import Cloud
-    from partlab.inference.model import PlacedCloud
+    from partlab.inference.records import PlacedCloud
 
 
 def run(verb: str, arguments: list[str]) -> int:
@@ -19,7 +19,7 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.files import write_cloud
     from partlab.files.labels_record import LABELS_RECORD, Labelling, write_record
     from partlab.files.ownership import recording
-    from partlab.inference.model import Options
+    from partlab.inference.records import Options
 
     written = []
 
@@ -32,7 +32,9 @@ def run(verb: str, arguments: list[str]) -> int:
 
             with job.recording(job.target.with_suffix(".png")):
                 draw_segmentation(placed_cloud, job.target.with_suffix(".png"))
-        shares = (f"{name} {(placed_cloud.labels == index).mean():.0%}" for index, name in enumerate(model.part_names))
+        kind = placed_cloud.placement.kind
+        parts = model.pipeline.completer.kinds[kind] if kind else range(len(model.part_names))
+        shares = (f"{model.part_names[part]} {(placed_cloud.labels == part).mean():.0%}" for part in parts)
         return f"{job.target}: {', '.join(shares)}"
 
     def finish(prepared: batch.Prepared) -> Iterator[Callable[[], str]]:
@@ -42,7 +44,7 @@ def run(verb: str, arguments: list[str]) -> int:
     folder = output_folder(args.output)
     records = [folder / LABELS_RECORD] if folder else []
     jobs = plan_jobs(args, lambda target: [target] + [target.with_suffix(".png")] * args.preview, records)
-    options = Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame)
+    options = Options(up=args.up, front=args.front, dataset_frame=args.dataset_frame, category=args.category)
     try:
         return batch.process(model, jobs, options, finish)
     finally:

@@ -25,7 +25,7 @@ from partlab.cli.experiment import Experiment
 from partlab.cli.messages import LogLines
 from partlab.cli.own_code import allow_local_modules
 from partlab.data import ShapeData
-from partlab.data.sources import BUILTIN
+from partlab.data.sources import GENERATORS
 from partlab.errors import PartlabError
 from partlab.inference import model_file
 from partlab.nets import Size
@@ -203,7 +203,7 @@ class PartlabCLI(LightningCLI):
 
     def _announce(self) -> None:
         described = self.datamodule.describe("train", "val")
-        sources = ["the built-in generated furniture" if path == BUILTIN else path for path in described["source"]]
+        sources = [GENERATORS.get(path, path) for path in described["source"]]
         log.info(
             "%s: %d training shapes from %s", self.folder, len(self.datamodule.training_shapes), ", ".join(sources)
         )

@@ -31,7 +31,7 @@ def run(verb: str, arguments: list[str]) -> int:
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
     args = parser.parse_intermixed_args(arguments)
 
-    from partlab.inference.model import Options
+    from partlab.inference.records import Options
     from partlab.shapes.frames import axis_vector, orientation
     from partlab.views.viewer import serve
 

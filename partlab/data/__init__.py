@@ -6,5 +6,6 @@ from partlab.data.pairs import PairData
 from partlab.data.parts import PartData
 from partlab.data.scans import ScanData
 from partlab.data.segments import SegmentationData
+from partlab.data.surfaces import SurfaceData
 
-__all__ = ["FlowData", "PairData", "PartData", "ScanData", "SegmentationData", "ShapeData"]
+__all__ = ["FlowData", "PairData", "PartData", "ScanData", "SegmentationData", "ShapeData", "SurfaceData"]

@@ -52,8 +52,9 @@ class ShapeData(LightningDataModule):
     """Labelled shapes of one category.
 
     Args:
-        category: chair, table, lamp, bed, bin, tv, cabinet, bookshelf, sofa, tub, or a name of your own.
-        source: A folder, ``builtin``, ``{path, up, front, weight, reader}``, or a list of these.
+        category: chair, table, lamp, bed, bin, tv, cabinet, bookshelf, sofa, tub, a name of your own, or
+            furniture for all kinds at once.
+        source: A folder, ``builtin``, ``assorted``, ``{path, up, front, weight, reader}``, or a list of these.
         parts: For your own category: the names of its labels in order, or a number of clusters.
         frame: ``input`` normalises a cloud by its own points. ``dataset`` is the papers' protocol, which uses
             the complete shape.

@@ -18,12 +18,12 @@ from partlab import ops
 from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
 from partlab.data.readers import Role, find_reader, named_reader
 from partlab.data.readers.base import Reader
-from partlab.data.readers.builtin import Builtin
+from partlab.data.readers.builtin import Assorted, Builtin
 from partlab.digests import code_digest, digest
 from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS
 from partlab.shapes import furniture
-from partlab.shapes.categories import Category
+from partlab.shapes.categories import FURNITURE, Category
 from partlab.shapes.frames import USUAL_FRONT, axis_vector, orientation, to_unit_sphere
 from partlab.shapes.sampling import choose_rows
 from partlab.shapes.shape import UNLABELLED, Shape
@@ -31,7 +31,10 @@ from partlab.shapes.signatures import shape_signatures
 
 log = logging.getLogger(__name__)
 BUILTIN = "builtin"
+ASSORTED = "assorted"
+GENERATORS = {BUILTIN: "the built-in generated furniture", ASSORTED: "the assorted generated furniture"}
 MAX_CACHED_POINTS = 10_000
+MAX_FURNITURE_POINTS = 2**14
 MAX_PAIR_POINTS = 2**17
 MATCHED_SHAPES = 24
 MATCHED_POINTS = 256
@@ -42,7 +45,7 @@ class Source:
     """A folder of shapes or scans.
 
     Args:
-        path: The folder, or ``builtin`` for the generator.
+        path: The folder, or a generator: ``builtin``, or the far wider ``assorted``.
         up: Its up axis, such as ``z``. Found when not given.
         front: The axis that its objects face, such as ``-y``. Found when not given.
         weight: How often each of its shapes is drawn, relative to those of other sources.
@@ -81,14 +84,16 @@ class SourceReader:
         self.source = source
         self.category = category
         self.skip_damaged = skip_damaged
-        self.simulated = source.simulate or (role == "pairs" and source.path == BUILTIN)
+        self.simulated = source.simulate or (role == "pairs" and source.path in GENERATORS)
         self.role: Role = "shapes" if self.simulated else role
         self.reads_labels = role == "shapes" and not category.clustered
         self.holds_scans = self.role == "scans"
-        self.builtin_shapes = builtin_shapes if source.path == BUILTIN else None
+        self.builtin_shapes = builtin_shapes if source.path in GENERATORS else None
         self.reader: Reader
         if source.reader is not None:
             self.reader = named_reader(source.reader, Path(source.path).expanduser(), category)
+        elif source.path == ASSORTED or (source.path == BUILTIN and category == FURNITURE):
+            self.reader = Assorted(category, builtin_shapes)
         elif source.path == BUILTIN:
             self.reader = Builtin(category, builtin_shapes)
         else:
@@ -100,7 +105,8 @@ class SourceReader:
     def split(self, split: str) -> CachedShapes:
         category = (self.category.name, self.category.part_names)
         use = (self.role, self.reads_labels, self.skip_damaged, self.up, self.front)
-        subject = digest(self.builtin_shapes or self.reader.root.resolve(), self.source.reader, category, use, split)
+        origin = (self.reader.LAYOUT, self.builtin_shapes) if self.builtin_shapes else self.reader.root.resolve()
+        subject = digest(origin, self.source.reader, category, use, split)
         stamps = [
             (path.resolve(), path.exists() and (path.stat().st_size, path.stat().st_mtime_ns))
             for path in self.reader.files(split)
@@ -161,7 +167,8 @@ class SourceReader:
 
     def _prepared(self, split: str) -> Iterator[SignedShape]:
         rotation = orientation(*self.axes)
-        limit = MAX_PAIR_POINTS if self.role == "pairs" else MAX_CACHED_POINTS
+        limit = MAX_FURNITURE_POINTS if self.category == FURNITURE else MAX_CACHED_POINTS
+        limit = MAX_PAIR_POINTS if self.role == "pairs" else limit
         console = Console(stderr=True)
         title = f"Preparing {split} shapes"
         for shape in track(

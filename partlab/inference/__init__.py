@@ -1,5 +1,6 @@
 """Loading a model file, and completing and segmenting clouds with it."""
 
-from partlab.inference.model import Completion, Model, load
+from partlab.inference.model import Model, load
+from partlab.inference.records import Completion
 
 __all__ = ["Completion", "Model", "load"]

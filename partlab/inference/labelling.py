@@ -39,15 +39,17 @@ def spread_labels(placement: Placement, labels: np.ndarray, cloud: np.ndarray) -
     return np.concatenate([marks[_nearest(placement.enter(chunk), known)[:, 0]] for chunk in chunks])
 
 
-def resample(points: np.ndarray, labels: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """``count`` points on the same surface: the best spread ones, or all and more between their neighbours."""
+def resample(points: np.ndarray, count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """``count`` points on the same surface, and the row that each comes from.
+
+    They are the best spread ones, or all and more between their neighbours.
+    """
     if count <= len(points):
-        rows = ops.farthest_points(_tensor(points), count)[0].numpy() if count < len(points) else slice(None)
-        return points[rows], labels[rows]
+        rows = ops.farthest_points(_tensor(points), count)[0].numpy() if count < len(points) else np.arange(count)
+        return points[rows], rows
     rng = np.random.default_rng(seed)
     rows = choose_rows(len(points), count - len(points), seed)
-    corners = _nearest(points, points, PATCH_NEIGHBOURS)[
-        rows[:, None], rng.integers(1, PATCH_NEIGHBOURS, (len(rows), 2))
-    ]
+    neighbours = _nearest(points, points, min(PATCH_NEIGHBOURS, len(points)))
+    corners = neighbours[rows[:, None], rng.integers(1, PATCH_NEIGHBOURS, (len(rows), 2)) % neighbours.shape[1]]
     steps = rng.dirichlet((2, 1, 1), len(rows))[:, 1:, None] * (points[corners] - points[rows, None])
-    return np.concatenate([points, points[rows] + steps.sum(1)]), np.concatenate([labels, labels[rows]])
+    return np.concatenate([points, points[rows] + steps.sum(1)]), np.concatenate([np.arange(len(points)), rows])

@@ -2,9 +2,8 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,85 +11,24 @@ from numpy.typing import ArrayLike
 
 from partlab.errors import InputWarning, PartlabError, UnclearUpError
 from partlab.inference import model_file
-from partlab.inference.cleaning import MIN_POINTS
+from partlab.inference.growing import NOTHING, Grown, Order, grow
 from partlab.inference.kinds import NetworkClasses
 from partlab.inference.labelling import part_logits, resample, spread_labels
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, distinct_sample, place
 from partlab.inference.placement import samples as sample_points
+from partlab.inference.planning import NOTHING_MISSING, Plan, Planner
 from partlab.inference.precision import fast_layers
-from partlab.inference.wording import Phrasebook
+from partlab.inference.records import Completion, Options, PlacedCloud
 from partlab.nets import Observation
 from partlab.nets.segmenter import Verdict
+from partlab.shapes.categories import FURNITURE
 
-# The share of the points from which a part is not just a stump.
-MIN_WHOLE_PART_SHARE = 0.1
 MAX_SAMPLES = 100
 MAX_NEW_POINTS = 10_000_000
+ANSWERS_AT_ONCE = 32
 # Past this many, further points are placed between those that the network draws.
-CLOUDS_AT_ONCE = 32
 MAX_DRAWN_POINTS = 2**16
-# New points as placed, and their labels if the network gives any.
-Grown = tuple[np.ndarray, np.ndarray | None]
-NOTHING: Grown = np.empty((0, 3)), np.empty(0, int)
-NOTHING_MISSING = "no usual part is missing, so no points were added; name one with a prompt, or replace one"
-
-
-@dataclass
-class Completion:
-    """One answer, in the input's units, position and heading.
-
-    Attributes:
-        points: (M, 3) float64: every input point, then the new ones.
-        generated: (M,) true for the new points.
-        labels: (M,) indices into ``Model.part_names``; -1 for floor and stray points.
-        kept: (N,) which input points are in ``points``: all, unless a part was replaced.
-        prompt: What the network was asked, if it takes a prompt.
-        up: The up axis, as given or found.
-        front: (3,) the direction that the object faces.
-    """
-
-    points: np.ndarray
-    generated: np.ndarray
-    labels: np.ndarray
-    kept: np.ndarray
-    prompt: str | None
-    up: str
-    front: np.ndarray
-
-
-@dataclass
-class Options:
-    """The arguments of :meth:`Model.complete` besides the points."""
-
-    prompt: str | None = None
-    up: str = "auto"
-    front: str = "auto"
-    samples: int = 1
-    seed: int = 0
-    replace: Sequence[str] = ()
-    new_points: int | None = None
-    dataset_frame: bool = False
-    hedge: bool = False
-
-
-@dataclass
-class PlacedCloud:
-    """A cloud that has been placed and segmented. ``cautions`` are reasons not to trust what follows."""
-
-    cloud: np.ndarray
-    placement: Placement
-    sample_labels: np.ndarray
-    labels: np.ndarray
-    cautions: list[str] = field(default_factory=list)
-
-
-class _Plan(NamedTuple):
-    """What the network is shown, the parts that it grows, and one prompt per sample; none if nothing is lacking."""
-
-    placement: Placement
-    parts: list[int]
-    prompts: Sequence[str | None]
 
 
 def _as_cloud(points: ArrayLike) -> np.ndarray:
@@ -107,6 +45,7 @@ class Model:
 
     Attributes:
         about: What its file says of its training: experiment, size, data, validation scores and phrases.
+        categories: Those that it tells apart.
     """
 
     def __init__(self, pipeline: Pipeline, about: dict[str, Any]) -> None:
@@ -115,8 +54,9 @@ class Model:
         self.category = pipeline.category.name
         self.part_names = pipeline.category.part_names
         self.completes = pipeline.network is not None and pipeline.network.completes
-        self.varies = self.completes and pipeline.completer.varies
-        self.phrasebook = Phrasebook(pipeline.category, about["phrases"]) if self.completes and pipeline.text else None
+        self.categories = list(pipeline.completer.kinds) if pipeline.recognises else [self.category]
+        self.varies = self.completes and (pipeline.completer.varies or len(pipeline.priors) > 0)
+        self.planner = Planner(pipeline, about)
 
     def complete(
         self,
@@ -130,6 +70,7 @@ class Model:
         new_points: int | None = None,
         dataset_frame: bool = False,
         hedge: bool = False,
+        category: str | None = None,
     ) -> list[Completion]:
         """Complete (N, 3) points in any units. Gives an :class:`InputWarning` if the input looks wrong.
 
@@ -142,9 +83,10 @@ class Model:
             new_points: How many points to add; by default as many as the network gives.
             dataset_frame: Says that the points are in the training data's frame, which some models require.
             hedge: For PartFlow: a blur over the likely answers, which lies nearer the truth on average than any one.
+            category: One of :attr:`categories`, if the model is not to recognise it.
         """
         parts = [replace] if isinstance(replace, str) else replace
-        options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame, hedge)
+        options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame, hedge, category)
         self.check(options)
         placed_cloud = self._one(points, options)
         [answers] = self.complete_placed([placed_cloud], options)
@@ -153,10 +95,15 @@ class Model:
         return completions
 
     def segment(
-        self, points: ArrayLike, up: str = "auto", front: str = "auto", dataset_frame: bool = False
+        self,
+        points: ArrayLike,
+        up: str = "auto",
+        front: str = "auto",
+        dataset_frame: bool = False,
+        category: str | None = None,
     ) -> np.ndarray:
         """(N,) indices into :attr:`part_names`; -1 for floor and stray points."""
-        placed_cloud = self._one(points, Options(up=up, front=front, dataset_frame=dataset_frame))
+        placed_cloud = self._one(points, Options(up=up, front=front, dataset_frame=dataset_frame, category=category))
         _warn(placed_cloud)
         return placed_cloud.labels
 
@@ -184,9 +131,7 @@ class Model:
                 "this model cannot complete shapes; give the run of a completion stage, such as partflow"
             )
         if options.prompt is not None:
-            if self.phrasebook is None:
-                raise PartlabError("this model takes no prompt; leave it out, or use a partflow or p2m2 model")
-            self.phrasebook.check(options.prompt, denials=self.pipeline.completer.chooses_parts)
+            self.planner.check_prompt(options.prompt, self._kind(options))
         if options.hedge and (options.samples > 1 or not self.pipeline.completer.hedges):
             raise PartlabError("hedging needs a partflow model, and gives one answer; leave out --hedge (hedge=)")
         for name in options.replace:
@@ -197,6 +142,17 @@ class Model:
             raise PartlabError(f"the number of new points must be between 1 and {MAX_NEW_POINTS:,}")
         if options.seed < 0:
             raise PartlabError(f"seed must be 0 or more, not {options.seed}")
+
+    def _kind(self, options: Options) -> str | None:
+        """What the network is told that the object is."""
+        if options.category is None:
+            return None
+        known = {name.lower(): name for name in self.categories}
+        if (kind := known.get(options.category.strip().lower())) is None:
+            raise PartlabError(
+                f"--category (category=) {options.category!r} is none of this model's: {', '.join(self.categories)}"
+            )
+        return kind if self.pipeline.recognises else None
 
     def _one(self, points: ArrayLike, options: Options) -> PlacedCloud:
         [placed_cloud] = self.prepare([_as_cloud(points)], options)
@@ -209,7 +165,8 @@ class Model:
         """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
         up = options.up
         front = options.front
-        if self.pipeline.segmenter is None and len(self.part_names) > 1:
+        kind = self._kind(options)
+        if self.pipeline.segmenter is None and len(self.part_names) > 1 and not self.pipeline.recognises:
             raise PartlabError("this model has no segmenter; give the run of a segmentation or completion stage")
         if self.pipeline.frame == "dataset" and self.completes:
             if not options.dataset_frame:
@@ -226,117 +183,111 @@ class Model:
                 distinct[index] = distinct_sample(cloud, options.seed)
             except PartlabError as error:
                 results[index] = error
-        placements = place(self.pipeline, list(distinct.values()), up, front, with_verdict=True) if distinct else []
+        placements = place(self.pipeline, list(distinct.values()), up, front, True, kind) if distinct else []
         for index, placement in zip(distinct, placements, strict=True):
             results[index] = self._segment_placed(clouds[index], placement)
         return [results[index] for index in range(len(clouds))]
 
     def _segment_placed(self, cloud: np.ndarray, placement: Placement) -> PlacedCloud | PartlabError:
         verdict = Verdict.UPRIGHT if placement.verdict is None else Verdict(int(placement.verdict.argmax()))
+        expected = "piece of furniture" if self.category == FURNITURE.name else self.category
         caution = {
             Verdict.TIPPED: f"it does not seem upright with {placement.up} up; check the up axis, or level it",
-            Verdict.FOREIGN: f"it does not look like one {self.category}: another object, a fragment, a whole room? "
+            Verdict.FOREIGN: f"it does not look like one {expected}: another object, a fragment, a whole room? "
             "Crop it to the object, or use a model of its category",
         }.get(verdict)
         if not placement.up_is_sure:
             also = f" Also, {caution}" if caution else ""
             return UnclearUpError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{also}")
-        labels = part_logits(self.pipeline, placement.points).argmax(1)
+        labels = placement.labels
+        if labels is None:
+            labels = part_logits(self.pipeline, placement.points).argmax(1)
         return PlacedCloud(
             cloud, placement, labels, spread_labels(placement, labels, cloud), [caution] if caution else []
         )
 
-    def _plan(self, placed_cloud: PlacedCloud, options: Options) -> _Plan:
-        replaced = [self.pipeline.category.find_part(name) for name in options.replace]
-        remaining = placed_cloud.placement.points[~np.isin(placed_cloud.sample_labels, replaced)]
-        if len(remaining) < MIN_POINTS:
-            placed_cloud.cautions.append("nothing would be left without the replaced parts, so no points were added")
-            return _Plan(placed_cloud.placement, [], [])
-        placement = replace(placed_cloud.placement, points=remaining)
-        if self.phrasebook is None:
-            return _Plan(placement, list(range(len(self.part_names))), [None] * options.samples)
-        shares = np.bincount(placed_cloud.sample_labels, minlength=len(self.part_names)) / len(
-            placed_cloud.sample_labels
-        )
-        if self.pipeline.completer.chooses_parts:
-            text, parts = self.phrasebook.as_typed(options.prompt, shares.tolist(), replaced)
-        else:
-            text, parts = self.phrasebook.request(options.prompt, shares.tolist(), replaced)
-            if not parts:
-                placed_cloud.cautions.append(NOTHING_MISSING)
-                return _Plan(placement, [], [])
-        assert self.pipeline.text is not None
-        if guesses := [f"{word!r} as {known!r}" for word, known in self.pipeline.text.guesses(text).items()]:
-            placed_cloud.cautions.append(
-                f"the model read {', '.join(guesses)}; `partlab info` lists the words that it knows"
-            )
-        if present := [self.part_names[p] for p in parts if p not in replaced and shares[p] > MIN_WHOLE_PART_SHARE]:
-            placed_cloud.cautions.append(
-                f"it seems to have its {present[0]} already; to swap it, replace it (--replace {present[0]})"
-            )
-        if self.varies:
-            return _Plan(placement, parts, [text] * options.samples)
-        return _Plan(placement, parts, self.phrasebook.variations(text, parts, options.samples, options.seed))
-
     def _grow(self, requests: Sequence[tuple[Placement, str | None, int]], options: Options) -> Iterator[Grown]:
         """New points for each placed cloud, prompt and sample number."""
         count = min(options.new_points or Observation.count, MAX_DRAWN_POINTS)
-        for start in range(0, len(requests), CLOUDS_AT_ONCE):
-            batch = requests[start : start + CLOUDS_AT_ONCE]
-            clouds = [sample_points(self.pipeline, [p], seed=options.seed + sample) for p, _, sample in batch]
-            prompts = [prompt or "" for _, prompt, _ in batch]
-            samples = [sample for *_, sample in batch]
-            seeds = [options.seed] * len(batch)
-            with torch.no_grad(), fast_layers(self.pipeline.device, self.about.get("size")):
-                prediction = self.pipeline(torch.cat(clouds), prompts, samples, seeds, count, options.hedge)
-            for row, points in enumerate(prediction.points.cpu().numpy()):
-                if prediction.lacking is not None and not prediction.lacking[row].any():
-                    yield NOTHING
-                else:
-                    yield points, None if prediction.labels is None else prediction.labels[row].cpu().numpy()
+        for start in range(0, len(requests), ANSWERS_AT_ONCE):
+            orders = []
+            for placement, prompt, sample in requests[start : start + ANSWERS_AT_ONCE]:
+                [points] = sample_points(self.pipeline, [placement], seed=options.seed + sample)
+                orders.append(Order(placement, points, prompt or "", sample, options.seed))
+            with fast_layers(self.pipeline.device, self.about.get("size")):
+                grown = grow(self.pipeline, orders, count, options.hedge)
+            yield from grown
 
     def complete_placed(self, placed_clouds: Sequence[PlacedCloud], options: Options) -> list[Iterator[Completion]]:
-        """Each cloud's answers. They are made as they are taken, so take them in order, cloud by cloud."""
-        plans = [self._plan(placed_cloud, options) for placed_cloud in placed_clouds]
-        requests = [(plan.placement, prompt, sample) for plan in plans for sample, prompt in enumerate(plan.prompts)]
-        owners = [number for number, plan in enumerate(plans) for _ in plan.prompts]
+        """Each cloud's answers. They are made as they are taken, so take them in order, cloud by cloud.
+
+        Options that do not suit a cloud's kind are refused when its first answer is taken.
+        """
+        plans: dict[int, Plan] = {}
+        errors: dict[int, PartlabError] = {}
+        for number, placed_cloud in enumerate(placed_clouds):
+            try:
+                plans[number] = self.planner.plan(placed_cloud, options)
+            except PartlabError as error:
+                errors[number] = error
+        requests = [
+            (plan.placement, text, sample) for plan in plans.values() for sample, text in enumerate(plan.prompts)
+        ]
+        owners = [number for number, plan in plans.items() for _ in plan.prompts]
         grown = zip(owners, self._grow(requests, options), strict=True)
 
         def answers(number: int) -> Iterator[Completion]:
+            if number in errors:
+                raise errors[number]
             placed_cloud = placed_clouds[number]
             plan = plans[number]
             if not plan.prompts:
-                unchanged = self._join(placed_cloud, plan, None, NOTHING, replace(options, replace=()))
-                yield from [unchanged] * options.samples
+                yield from [self._join(placed_cloud, plan, None, NOTHING, options)] * options.samples
             for sample, prompt in enumerate(plan.prompts):
                 # An earlier cloud's answers may have been left untaken.
                 new = next(new for owner, new in grown if owner == number)
-                if not sample and not len(new[0]):
+                if not sample and not len(new.points):
                     placed_cloud.cautions.append(NOTHING_MISSING)
                 yield self._join(placed_cloud, plan, prompt or None, new, options)
 
-        return [answers(number) for number in range(len(plans))]
+        return [answers(number) for number in range(len(placed_clouds))]
 
     @torch.no_grad()
+    def _labels(self, new: Grown, plan: Plan) -> np.ndarray:
+        if new.labels is not None:
+            return new.labels
+        if len(plan.parts) == 1:
+            return np.full(len(new.points), plan.parts[0])
+        context = sample_points(self.pipeline, [plan.placement], 2 * len(new.points))[0].cpu().numpy()
+        logits = part_logits(self.pipeline, np.concatenate([new.points, context]))[: len(new.points)]
+        return np.array(plan.parts)[logits[:, plan.parts].argmax(1)]
+
     def _join(
-        self, placed_cloud: PlacedCloud, plan: _Plan, prompt: str | None, grown: Grown, options: Options
+        self, placed_cloud: PlacedCloud, plan: Plan, prompt: str | None, new: Grown, options: Options
     ) -> Completion:
-        placement, parts, _ = plan
-        new, labels = grown
-        if labels is None and len(parts) == 1:
-            labels = np.full(len(new), parts[0])
-        elif labels is None:
-            context = sample_points(self.pipeline, [placement], 2 * len(new))[0].cpu().numpy()
-            logits = part_logits(self.pipeline, np.concatenate([new, context]))[: len(new)]
-            labels = np.array(parts)[logits[:, parts].argmax(1)]
-        if options.new_points is not None and len(new):
-            new, labels = resample(new, labels, options.new_points, options.seed)
-        kept = ~np.isin(placed_cloud.labels, [self.pipeline.category.find_part(name) for name in options.replace])
+        placement = plan.placement
+        new_labels = self._labels(new, plan)
+        rows = np.flatnonzero(~np.isin(new_labels, plan.denied))
+        new_points = new.points[rows]
+        if options.new_points is not None and len(rows):
+            new_points, origins = resample(new_points, options.new_points, options.seed)
+            rows = rows[origins]
+        kept = ~np.isin(placed_cloud.labels, plan.replaced)
         given = placed_cloud.cloud if kept.all() else placed_cloud.cloud[kept]
-        points = np.concatenate([given, placement.leave(new)])
-        generated = np.arange(len(points)) >= len(given)
-        labels = np.concatenate([placed_cloud.labels[kept], labels], dtype=np.int32)
-        return Completion(points, generated, labels, kept, prompt, placement.up, placement.rotation[2])
+        confidence = None
+        if new.confidence is not None:
+            confidence = np.concatenate([np.ones(len(given), np.float32), new.confidence[rows]], dtype=np.float32)
+        return Completion(
+            points=np.concatenate([given, placement.leave(new_points)]),
+            generated=np.arange(len(given) + len(rows)) >= len(given),
+            labels=np.concatenate([placed_cloud.labels[kept], new_labels[rows]], dtype=np.int32),
+            kept=kept,
+            prompt=prompt,
+            up=placement.up,
+            front=placement.rotation[2],
+            category=placement.kind or self.category,
+            confidence=confidence,
+        )
 
 
 def _warn(placed_cloud: PlacedCloud) -> None:
@@ -345,7 +296,7 @@ def _warn(placed_cloud: PlacedCloud) -> None:
 
 
 def load(model: str | Path, device: str = "cpu", networks: NetworkClasses = ()) -> Model:
-    """Open a run folder or its ``model.safetensors``. No code from the file runs, and nothing is downloaded.
+    """Open ``"furniture"``, a run folder or its ``model.safetensors``. No code from it runs; nothing is downloaded.
 
     Args:
         networks: Your own network classes, if the model was trained with any.

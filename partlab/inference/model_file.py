@@ -14,10 +14,12 @@ from torch import Tensor
 from partlab.digests import weights_digest
 from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write
+from partlab.files.versions import check_format
 from partlab.inference.kinds import NetworkClasses, UnknownNetworkError
 from partlab.inference.migrations import migrate_blueprint, migrate_weights
 from partlab.inference.pipeline import Pipeline
 from partlab.shapes.signatures import no_signatures
+from partlab.weights import SHIPPED_NAME, shipped_model
 
 FILE_NAME = "model.safetensors"
 MODEL_FORMAT = 3
@@ -43,17 +45,21 @@ def save(model: StoredModel, path: Path) -> None:
         temporary.write_bytes(serialise(copies, {"partlab": json.dumps(record)}))
 
 
-def locate(model: str | Path) -> Path:
+def find(model: str | Path) -> Path | None:
+    """The file of a run folder, of a path, or else of the shipped model by that name."""
     path = Path(model).expanduser()
     path = path / FILE_NAME if path.is_dir() else path
-    if not path.is_file():
-        raise PartlabError(f"{path}: no such model file; give a finished run folder or its {FILE_NAME}")
+    if path.is_file():
+        return path
+    return shipped_model() if str(model).lower() == SHIPPED_NAME else None
+
+
+def locate(model: str | Path) -> Path:
+    if (path := find(model)) is None:
+        raise PartlabError(
+            f"{model}: no such model file; give {SHIPPED_NAME}, a finished run folder or its {FILE_NAME}"
+        )
     return path
-
-
-def check_format(path: Path, found: int, known: int) -> None:
-    if found > known:
-        raise PartlabError(f"{path}: format {found} is newer than this partlab reads ({known}); upgrade partlab")
 
 
 @contextmanager
@@ -96,9 +102,10 @@ def read(model: str | Path, networks: NetworkClasses = ()) -> StoredModel:
     with _naming_damage(path):
         weights = migrate_weights(load_file(path), record["format"])
         trained_shapes = weights.pop(TRAINED_SHAPES, no_signatures())
-        pipeline = Pipeline.build(migrate_blueprint(record["blueprint"], record["format"], networks), weights, networks)
+        blueprint = migrate_blueprint(record["blueprint"], record["format"], networks)
+        pipeline = Pipeline.build(blueprint, weights, networks).float()
         if not 0 < pipeline.sample_points <= MAX_SAMPLE_POINTS or not all(
             value.sum().isfinite() for value in pipeline.parameters()
         ):
             raise ValueError("its values are out of range")
-    return StoredModel(pipeline.float().eval(), record["about"], trained_shapes)
+    return StoredModel(pipeline.eval(), record["about"], trained_shapes)

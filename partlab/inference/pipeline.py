@@ -17,6 +17,7 @@ from partlab.shapes.sampling import subsample
 
 FrameName = Literal["input", "dataset"]
 ROLES = ("network", "text", "segmenter")
+PRIOR_CATEGORIES = {"stool": "chair"}
 
 
 class Pipeline(nn.Module):
@@ -27,6 +28,7 @@ class Pipeline(nn.Module):
         sample_points: How many points stand for a cloud.
         dropped_share: The share of least certain labels that a part-aware network does not see.
         up, front: The axes that an input is taken to have where there is no segmenter to find them.
+        priors: By category, the prompt-guided pipelines that propose wholly unseen parts to the network.
     """
 
     def __init__(
@@ -48,6 +50,7 @@ class Pipeline(nn.Module):
         self.network: Network | None = None
         self.text: TextEncoder | Lexicon | None = None
         self.segmenter: Segmenter | None = None
+        self.priors = nn.ModuleDict()
 
     @property
     def device(self) -> torch.device:
@@ -57,6 +60,14 @@ class Pipeline(nn.Module):
     def completer(self) -> CompletionNetwork:
         assert isinstance(self.network, CompletionNetwork)
         return self.network
+
+    @property
+    def recognises(self) -> bool:
+        return self.network is not None and self.network.completes and self.completer.recognises
+
+    def prior_of(self, kind: str | None) -> "Pipeline | None":
+        priors: dict[str, Any] = dict(self.priors.items())
+        return priors.get(PRIOR_CATEGORIES.get(kind or "", kind or ""))
 
     def networks(self) -> dict[str, Network]:
         return {role: getattr(self, role) for role in ROLES if getattr(self, role) is not None}
@@ -71,15 +82,22 @@ class Pipeline(nn.Module):
                 role: {"kind": kind_of(type(network)), "arguments": network.arguments}
                 for role, network in self.networks().items()
             },
+            "priors": {name: prior.blueprint() for name, prior in self.priors.items() if isinstance(prior, Pipeline)},
         }
 
     @classmethod
-    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor], networks: NetworkClasses = ()) -> "Pipeline":
-        """``networks`` are the caller's own classes, which the blueprint may name."""
+    def _unfilled(cls, blueprint: dict[str, Any], networks: NetworkClasses) -> "Pipeline":
         pipeline = cls(Category.restore(blueprint["category"]), **blueprint["settings"])
         for role in ROLES:
             if module := blueprint["modules"].get(role):
                 setattr(pipeline, role, build_network(module["kind"], module["arguments"], networks))
+        pipeline.priors.update({name: cls._unfilled(b, networks) for name, b in blueprint.get("priors", {}).items()})
+        return pipeline
+
+    @classmethod
+    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor], networks: NetworkClasses = ()) -> "Pipeline":
+        """``networks`` are the caller's own classes, which the blueprint may name."""
+        pipeline = cls._unfilled(blueprint, networks)
         pipeline.load_state_dict(weights, assign=True)
         return pipeline
 
@@ -113,6 +131,8 @@ class Pipeline(nn.Module):
         seeds: Sequence[int] = (),
         count: int = Observation.count,
         hedge: bool = False,
+        kinds: Sequence[str] = (),
+        proposal: Tensor | None = None,
     ) -> Prediction:
         """New points for posed clouds, in those clouds' coordinates. See :class:`Observation` for the rest."""
         tokens = None if self.text is None else self.text.tokenise(prompts or [""] * len(points))
@@ -121,5 +141,7 @@ class Pipeline(nn.Module):
         seen.seeds = list(seeds or [0] * len(points))
         seen.count = count
         seen.hedge = hedge
+        seen.kinds = list(kinds)
+        seen.proposal = None if proposal is None else frame.enter(proposal)
         prediction = self.completer(seen)
         return replace(prediction, points=frame.leave(prediction.points), coarser=[], parts=None)

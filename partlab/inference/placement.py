@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from partlab import ops
 from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS, object_rows
 from partlab.inference.pipeline import Pipeline
@@ -36,6 +37,7 @@ class Placement:
         clutter: (M, 3) the floor and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
         up_is_sure: False when y and z looked about equally upright, or neither did.
+        kind, labels, hidden_height: The :class:`Recognition` of ``points``, if the network gives one.
     """
 
     origin: np.ndarray
@@ -46,6 +48,17 @@ class Placement:
     clutter: np.ndarray
     verdict: np.ndarray | None = None
     up_is_sure: bool = True
+    kind: str | None = None
+    labels: np.ndarray | None = None
+    hidden_height: float = 0.0
+
+    def turn_to_front(self, heading: float) -> None:
+        sin = np.sin(heading)
+        cos = np.cos(heading)
+        unturn = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
+        self.rotation = unturn @ self.rotation
+        self.points = self.points @ unturn.T
+        self.clutter = self.clutter @ unturn.T
 
     def enter(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ (self.rotation.T / self.size)
@@ -109,12 +122,21 @@ def _face_front(pipeline: Pipeline, placements: list[Placement], turn: bool) -> 
     for placement, heading, verdict in zip(placements, headings.tolist(), verdicts.cpu().numpy(), strict=True):
         placement.verdict = verdict
         if turn:
-            sin = np.sin(heading)
-            cos = np.cos(heading)
-            unturn = np.array([[cos, 0, -sin], [0, 1, 0], [sin, 0, cos]])
-            placement.rotation = unturn @ placement.rotation
-            placement.points = placement.points @ unturn.T
-            placement.clutter = placement.clutter @ unturn.T
+            placement.turn_to_front(heading)
+
+
+def _recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind: str | None) -> None:
+    network = pipeline.completer
+    for start in range(0, len(placements), network.CLOUDS_AT_ONCE):
+        batch = placements[start : start + network.CLOUDS_AT_ONCE]
+        points = samples(pipeline, batch, network.dims.input_points)
+        found = network.recognise(pipeline.frame_of(points).enter(points), turn, kind)
+        for row, placement in enumerate(batch):
+            nearest = ops.knn_indices(torch.from_numpy(placement.points).to(points)[None], points[row, None], 1)
+            placement.labels = found.labels[row, nearest[0, :, 0]].cpu().numpy()
+            placement.kind = found.kinds[row]
+            placement.hidden_height = float(found.hidden_height[row])
+            placement.turn_to_front(float(found.heading[row]))
 
 
 def _assumed_axes(pipeline: Pipeline, up: str, front: str) -> tuple[str, str]:
@@ -133,8 +155,10 @@ def place(
     up: str = "auto",
     front: str = "auto",
     with_verdict: bool = False,
+    kind: str | None = None,
 ) -> list[Placement]:
     """Clean and pose sampled clouds. ``with_verdict`` asks for a verdict even where the pose is given."""
+    finds_front = front.lower() == "auto"
     if pipeline.segmenter is None:
         up, front = _assumed_axes(pipeline, up, front)
     facing = None if front.lower() == "auto" else front
@@ -150,4 +174,6 @@ def place(
         tipped = best.verdict is not None and best.verdict.argmax() == Verdict.TIPPED
         best.up_is_sure = all(best.upright >= UP_ODDS * other.upright and not tipped for other in others)
         chosen.append(best)
+    if pipeline.recognises:
+        _recognise(pipeline, chosen, finds_front, kind)
     return chosen

@@ -9,6 +9,7 @@ from partlab.nets.partflow.network import PartFlow
 from partlab.nets.pointr import P2M2Net, PoinTr
 from partlab.nets.ppcc import PPCC
 from partlab.nets.segmenter import Segmenter
+from partlab.nets.surface.network import SurfaceNet
 from partlab.nets.text import TextEncoder
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "Segmenter",
     "Size",
     "SnowflakeNet",
+    "SurfaceNet",
     "TextEncoder",
     "TopNet",
 ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from inspect import Parameter, signature
 from types import SimpleNamespace
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 import numpy as np
 import torch
@@ -108,6 +108,8 @@ class Observation:
         seeds: What each of those answers is drawn from.
         count: How many points are wanted of a network that can give any number.
         hedge: Asks a network that ``hedges`` to blur over the likely answers, and not to give one of them.
+        kinds: What each object is, for a network that ``recognises`` objects.
+        proposal: (B, M, 3) points that a prior proposes for parts that are wholly unseen, for such a network.
     """
 
     points: Tensor
@@ -119,6 +121,8 @@ class Observation:
     seeds: list[int] = field(default_factory=list)
     count: int = 2048
     hedge: bool = False
+    kinds: list[str] = field(default_factory=list)
+    proposal: Tensor | None = None
 
     def noise(self, *shape: int) -> Tensor:
         """(B, *shape) normal noise: fresh in training, else a function of each row's seed and sample alone."""
@@ -147,6 +151,8 @@ class Prediction:
     Attributes:
         penalty: A term that the network adds to its loss.
         lacking: (B, P) the parts that the points add to, if the network works out what its input lacks.
+        kept: (B, M) which of the points count, if the network decides how many to add.
+        confidence: (B, M) how likely each point is to lie on the object.
     """
 
     points: Tensor
@@ -155,24 +161,53 @@ class Prediction:
     parts: PartPrediction | None = None
     penalty: Tensor | None = None
     lacking: Tensor | None = None
+    kept: Tensor | None = None
+    confidence: Tensor | None = None
+
+    def rows(self, index: int) -> Tensor:
+        """(M,) which points of one cloud are its answer."""
+        kept = torch.ones_like(self.points[index, :, 0], dtype=torch.bool) if self.kept is None else self.kept[index]
+        return kept if self.lacking is None else kept & self.lacking[index].any()
+
+
+class Recognition(NamedTuple):
+    """What a network makes of (B, N, 3) points.
+
+    Attributes:
+        heading: (B,) the angle by which each object is turned from facing +z.
+        kinds: What each is.
+        labels: (B, N) parts.
+        hidden_height: (B,) how far the object seems to go on below its points, in their box's diagonals.
+    """
+
+    heading: Tensor
+    kinds: list[str]
+    labels: Tensor
+    hidden_height: Tensor
 
 
 class CompletionNetwork(Network):
     """Maps an :class:`Observation` of ``dims.input_points`` points to a :class:`Prediction`.
 
     Attributes:
+        CLOUDS_AT_ONCE: The most that inference gives it in one batch.
         reads_text, reads_parts: Whether the observation must hold words, and part labels.
         varies: Whether one input and prompt have several answers.
         chooses_parts: Whether it works out what its input lacks, and gives only that, in any number of points.
         hedges: Whether it also has a blurred answer that minimises the expected error.
+        recognises: Whether it finds an object's heading, kind and parts itself, in :meth:`recognise`.
+        kinds: The kinds that it then tells apart, and the parts of each.
     """
 
+    CLOUDS_AT_ONCE: ClassVar[int] = 64
     completes = True
     reads_text: ClassVar[bool] = False
     reads_parts: ClassVar[bool] = False
     varies: ClassVar[bool] = False
     chooses_parts: ClassVar[bool] = False
     hedges: ClassVar[bool] = False
+    recognises: ClassVar[bool] = False
+    kinds: dict[str, list[int]]
 
     def __init__(self, size: Size = "paper", dims: dict[str, int] | None = None, **chosen: Any) -> None:
         super().__init__(size, dims, **chosen)
@@ -181,6 +216,10 @@ class CompletionNetwork(Network):
 
     def memorise(self, examples: Iterable[tuple[Observation, Tensor]]) -> None:
         """Before each validation, is offered endless batches of training inputs with their true answers."""
+
+    def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
+        """Of normalised points that stand upright. ``kind`` says what they are."""
+        raise NotImplementedError
 
     def swap_part(self, seen: Observation, part: int) -> Prediction:
         """Complete two inputs, the first with one part's feature taken from the second."""

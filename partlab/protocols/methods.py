@@ -5,16 +5,14 @@ from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from partlab import ops
 from partlab.errors import PartlabError
+from partlab.inference.growing import Order, grow
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, distinct_sample, place, samples
 from partlab.metrics.unseen import COPY_DISTANCE
 from partlab.protocols.base import Case, as_batch
-
-REQUESTS_AT_ONCE = 64
 
 
 class Request(NamedTuple):
@@ -102,19 +100,16 @@ class PipelineMethod(Method):
             self._placed[id(case)] = case, placement
         return [self._placed[id(case)][1] for case in cases]
 
-    @torch.no_grad()
     def answer(self, requests: Sequence[Request], count: int, hedge: bool) -> list[Answer]:
-        answers = []
-        for start in range(0, len(requests), REQUESTS_AT_ONCE):
-            cases, prompts, sample_numbers, seeds = zip(*requests[start : start + REQUESTS_AT_ONCE], strict=True)
-            placements = self._placements(cases)
-            prediction = self.pipeline(samples(self.pipeline, placements), prompts, sample_numbers, seeds, count, hedge)
-            clouds = prediction.points.cpu().numpy()
-            for row, placement in enumerate(placements):
-                kept = slice(None if prediction.lacking is None or prediction.lacking[row].any() else 0)
-                labels = 0 if prediction.labels is None else prediction.labels[row, kept].cpu().numpy()
-                answers.append(Answer(placement.leave(clouds[row, kept]), labels))
-        return answers
+        placements = self._placements([request.case for request in requests])
+        orders = [
+            Order(placement, samples(self.pipeline, [placement])[0], request.prompt, request.sample, request.seed)
+            for placement, request in zip(placements, requests, strict=True)
+        ]
+        return [
+            Answer(placement.leave(new.points), 0 if new.labels is None else new.labels)
+            for placement, new in zip(placements, grow(self.pipeline, orders, count, hedge), strict=True)
+        ]
 
     def mirrored(self, case: Case) -> np.ndarray:
         [placement] = self._placements([case])

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from partlab.digests import weights_digest
 from partlab.errors import PartlabError
+from partlab.files.versions import check_format
 from partlab.inference.kinds import NetworkClasses
 from partlab.inference.migrations import migrate_blueprint, migrate_weights
-from partlab.inference.model_file import TRAINED_SHAPES, check_format
+from partlab.inference.model_file import TRAINED_SHAPES
 from partlab.inference.pipeline import Pipeline
 from partlab.shapes.signatures import no_signatures
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from partlab.data import ShapeData
-from partlab.data.sources import BUILTIN
+from partlab.data.sources import GENERATORS
 from partlab.digests import digest
 from partlab.errors import PartlabError
 from partlab.inference import model_file
@@ -106,7 +106,11 @@ def _source_entries(value: Any, without_paths: bool) -> list[Settings]:
     entries = value if isinstance(value, list) else [value] * bool(value)
     defaults = {"up": None, "front": None, "weight": 1.0, "simulate": False}
     spelled_out = [defaults | ({"path": entry} if isinstance(entry, str) else entry) for entry in entries]
-    return [entry | {"path": entry["path"] == BUILTIN} for entry in spelled_out] if without_paths else spelled_out
+    return (
+        [entry | {"path": GENERATORS.get(str(entry["path"]))} for entry in spelled_out]
+        if without_paths
+        else spelled_out
+    )
 
 
 def check_same_run(stored: StoredRun, settings: Settings, data: ShapeData, checked_elsewhere: Iterable[str]) -> None:
@@ -114,7 +118,7 @@ def check_same_run(stored: StoredRun, settings: Settings, data: ShapeData, check
     if not stored.settings:
         return
     # Generated shapes are told by their number, since their last bits differ between machines.
-    generated = all(source.path == BUILTIN for source in data.training_sources())
+    generated = all(source.path in GENERATORS for source in data.training_sources())
     by_content = "trained_on" in stored.identity
 
     def comparable(run: Settings) -> Settings:

@@ -115,6 +115,20 @@ CATEGORIES = {
 }
 
 
+_BODY = Part("body", ("body",))
+# Every kind of furniture at once. Chairs keep their labels, and tables share their legs.
+FURNITURE = Category("furniture", (*_CHAIR, _TABLE[0], *_LAMP, *_BED, _BODY))
+# The parts of FURNITURE that each kind has, in the order of that kind's own labels.
+KINDS: dict[str, list[int]] = {
+    kind: [FURNITURE.parts.index(part) for part in parts]
+    for kind, parts in {
+        **{name: (_BODY,) if category.clustered else category.parts for name, category in CATEGORIES.items()},
+        "stool": _CHAIR[1:3],
+        "other": (_BODY,),
+    }.items()
+}
+
+
 def without_parts(name: str) -> Category:
     """A category whose objects are one piece, for data that has no part labels."""
     return Category(name, _plain_parts(["object"]))
@@ -122,7 +136,7 @@ def without_parts(name: str) -> Category:
 
 def find_category(name: str, parts: Sequence[str] | int | None = None) -> Category:
     """A built-in category, or the user's own with named parts or a number of clusters."""
-    known = CATEGORIES.get(name.lower())
+    known = (CATEGORIES | {FURNITURE.name: FURNITURE}).get(name.lower())
     symmetry = known.symmetry if known else 1
     if parts is None:
         return known or _clustered(name)

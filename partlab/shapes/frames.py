@@ -1,7 +1,7 @@
 """Axes and normalisation. Inside partlab y is up and objects face +z."""
 
 from dataclasses import dataclass
-from math import ceil, tau
+from math import ceil, pi, tau
 
 import numpy as np
 import torch
@@ -36,6 +36,14 @@ def turn(points: Tensor, angles: Tensor) -> Tensor:
     cos = angles.cos()[:, None]
     x, y, z = points.unbind(-1)
     return torch.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
+
+
+def rotation_matrices(vectors: Tensor) -> Tensor:
+    """(B, 3, 3) rotations by (B, 3) rotation vectors, for column vectors. One along y is that of :func:`turn`."""
+    angles = vectors.norm(dim=-1)[:, None, None]
+    identity = torch.eye(3, device=vectors.device)
+    skew = torch.linalg.cross(identity[None], vectors[:, None])
+    return identity + (angles / pi).sinc() * skew + (angles / tau).sinc().square() / 2 * skew @ skew
 
 
 def wrap_angle(angles: Tensor, period: float = tau) -> Tensor:

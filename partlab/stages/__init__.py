@@ -9,6 +9,7 @@ from partlab.stages.optimisation import Learner
 from partlab.stages.prompted import PromptedStage
 from partlab.stages.segmentation import SegmentationStage
 from partlab.stages.supervised import SupervisedStage
+from partlab.stages.surface import SurfaceStage
 
 __all__ = [
     "AdaptiveStage",
@@ -20,4 +21,5 @@ __all__ = [
     "SegmentationStage",
     "Stage",
     "SupervisedStage",
+    "SurfaceStage",
 ]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from partlab.files import Cloud
-from partlab.files.cloud import INPUT_LABEL
+from partlab.files.cloud import INPUT_LABEL, unused_name
 from partlab.files.columns import APPEARANCE
 from partlab.inference import Completion
 from partlab.shapes.sampling import choose_rows
@@ -14,6 +14,7 @@ PALETTE = np.array(
 )
 GREY = np.array((175, 178, 184), np.uint8)
 MAX_SEARCHED_POINTS = 2**15
+CONFIDENCE = "confidence"
 
 
 def part_colours(labels: np.ndarray, coloured: np.ndarray | bool = True) -> np.ndarray:
@@ -37,7 +38,7 @@ def coloured_cloud(answer: Completion, given: Cloud) -> Cloud:
     """A completion for writing, with every column of its input.
 
     New points look like the nearest input surface. Nothing was measured at them, so their other columns hold 0, and
-    the input's own labels -1.
+    the input's own labels -1. A scanner's own ``confidence`` becomes ``input_confidence``.
     """
     given = given.relabelled(None)
     kept = slice(None) if answer.kept.all() else answer.kept
@@ -51,11 +52,21 @@ def coloured_cloud(answer: Completion, given: Cloud) -> Cloud:
         blank = -1 if name.startswith(INPUT_LABEL) and column.dtype.kind in "if" else 0
         return np.concatenate([column[kept], np.full(count, blank, column.dtype)])
 
+    columns = {name: extended(name, column) for name, column in given.columns.items()}
+    generated = answer.generated | (given.generated is not None and extended("generated", given.generated))
+    if answer.confidence is not None:
+        confidence = answer.confidence
+        if CONFIDENCE in columns and given.generated is not None:
+            # The points of an earlier completion are no surer than they were.
+            confidence = np.where(answer.generated, confidence, columns[CONFIDENCE]).astype(np.float32)
+        elif CONFIDENCE in columns:
+            columns[unused_name(f"input_{CONFIDENCE}", columns)] = columns.pop(CONFIDENCE)
+        columns[CONFIDENCE] = confidence
     return Cloud(
         answer.points,
         None if given.colours is None else np.concatenate([given.colours[kept], given.colours[nearest]]),
         answer.labels,
-        generated=answer.generated | (given.generated is not None and extended("generated", given.generated)),
-        columns={name: extended(name, column) for name, column in given.columns.items()},
+        generated=generated,
+        columns=columns,
         las_header=given.las_header,
     )

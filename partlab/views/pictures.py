@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from partlab.files.atomic import atomic_write
-from partlab.inference.model import Completion, PlacedCloud
+from partlab.inference.records import Completion, PlacedCloud
 from partlab.shapes.sampling import choose_rows
 from partlab.views.colours import PALETTE, part_colours
 

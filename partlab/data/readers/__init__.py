@@ -5,14 +5,14 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from partlab.data.readers.base import Entry, Reader, carved_split, hashed_split
-from partlab.data.readers.folder import Folder
+from partlab.data.readers.folder import Folder, KindFolders
 from partlab.data.readers.pairs import MVPLayout, PCNLayout, ShapeNet55Layout
 from partlab.data.readers.partnet import PartNetH5, PartNetV0
 from partlab.data.readers.scanobjectnn import ScanObjectNNH5, ScanObjectNNRaw
 from partlab.data.readers.shapenet_part import ShapeNetPart, ShapeNetPartH5
 from partlab.data.readers.usspa import Usspa, UsspaShapeNet
 from partlab.errors import PartlabError
-from partlab.shapes.categories import Category
+from partlab.shapes.categories import FURNITURE, Category
 from partlab.shapes.shape import Shape
 
 __all__ = ["Entry", "Reader", "Shape", "carved_split", "hashed_split"]
@@ -34,10 +34,11 @@ def find_reader(folder: Path, category: Category, role: Role) -> Reader:
         raise PartlabError(f"{option} {folder}: no such folder; give a data set's folder, or builtin")
     if role != "pairs" and any(layout.holds(folder) for layout in (PCNLayout, ShapeNet55Layout, MVPLayout)):
         raise PartlabError(f"{option} {folder}: this benchmark has no part labels; use experiments/pcn_pairs.yaml")
-    for layout in _LAYOUTS[role]:
+    layouts = (Folder, KindFolders) if category == FURNITURE else _LAYOUTS[role]
+    for layout in layouts:
         if reader := layout.find(folder, category):
             return reader
-    looked_for = "".join(f"\n  - {layout.LAYOUT}" for layout in _LAYOUTS[role])
+    looked_for = "".join(f"\n  - {layout.LAYOUT}" for layout in layouts)
     raise PartlabError(f"{option} {folder}: no data here of the category {category.name}. Looked for:{looked_for}")
 
 

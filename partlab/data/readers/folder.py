@@ -5,13 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+
 from partlab.data.readers.base import Entry, Reader, carved_split, hashed_split
 from partlab.errors import PartlabError
 from partlab.files import list_clouds, read_cloud, read_points
 from partlab.files.labels_record import LabelsRecords
 from partlab.files.reading import warn_of_unknown_files
-from partlab.shapes.categories import Category
-from partlab.shapes.shape import SPLITS, Shape
+from partlab.shapes.categories import CATEGORIES, KINDS, Category, without_parts
+from partlab.shapes.shape import SPLITS, UNLABELLED, Shape
 
 OTHER_NAMES = {"bin": ("trash_bin",), "tv": ("tv_or_monitor", "monitor", "display"), "tub": ("bathtub",)}
 
@@ -78,3 +80,43 @@ class Folder(Reader):
         if clouds := self._clouds(split):
             warn_of_unknown_files(clouds[0].parent)
         return (Entry(str(path), partial(read, path, complete)) for path, complete in self._pairs(split))
+
+
+class KindFolders(Reader):
+    """Furniture of several kinds. A folder's name is the kind of its shapes, and labels are those of that kind."""
+
+    LAYOUT = "a folder of clouds or meshes for each kind, such as chair/ and table/"
+
+    def __init__(self, root: Path, category: Category) -> None:
+        super().__init__(root, category)
+        kinds = {other: kind for kind, others in OTHER_NAMES.items() for other in others}
+        self.readers: dict[str, Folder] = {}
+        for name, folder in sorted(_subfolders(root).items()):
+            kind = kinds.get(name, name)
+            if reader := Folder.find(folder, CATEGORIES.get(kind, without_parts(kind))):
+                self.readers[name] = reader
+        self.labelled_by = " and ".join(sorted({reader.labelled_by for reader in self.readers.values()}))
+
+    @classmethod
+    def find(cls, folder: Path, category: Category) -> Self | None:
+        reader = cls(folder, category)
+        return reader if reader.readers else None
+
+    def files(self, split: str) -> list[Path]:
+        return [path for reader in self.readers.values() for path in reader.files(split)]
+
+    def entries(self, split: str) -> Iterator[Entry]:
+        def read(entry: Entry, kind: Category) -> Shape | None:
+            if (shape := entry.read()) is not None:
+                shape.id = f"{kind.name}-{shape.id}"
+                shape.category = kind.name
+                has_parts = kind.name in CATEGORIES and not kind.clustered
+                if has_parts and shape.labels is not None:
+                    shape.labels = np.where(shape.labels < 0, UNLABELLED, np.array(KINDS[kind.name])[shape.labels])
+                else:
+                    shape.labels = None
+            return shape
+
+        for reader in self.readers.values():
+            for entry in reader.entries(split):
+                yield Entry(entry.place, partial(read, entry, reader.category))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from partlab.shapes.categories import FURNITURE
 from partlab.shapes.frames import to_unit_sphere
 from partlab.shapes.furniture import DESIGNERS
 from partlab.shapes.furniture.surfaces import DesignSampler, Surface, sample
@@ -31,8 +32,9 @@ def _room(rng: DesignSampler) -> list[Surface]:
 
 
 def distractor(category: str, number: int, points: int) -> Shape:
-    """An unlabelled shape that is no ``category``; every fourth is a room."""
+    """An unlabelled shape that is no ``category``; every fourth is a room, and all are if any furniture will do."""
     rng = DesignSampler(np.random.default_rng(number))
     others = [name for name in DESIGNERS if name != category and not any({name, category} <= s for s in LOOK_ALIKES)]
-    surfaces = _surfaces(str(rng.generator.choice(others)), rng) if number % 4 else _room(rng)
+    is_room = number % 4 == 0 or category == FURNITURE.name
+    surfaces = _room(rng) if is_room else _surfaces(str(rng.generator.choice(others)), rng)
     return Shape(f"distractor-{number}", to_unit_sphere(sample([surfaces], points, rng.generator)[0]))

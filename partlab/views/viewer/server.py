@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from uuid import uuid4
 
@@ -12,7 +13,8 @@ import numpy as np
 import viser
 
 from partlab.files import Cloud, read_cloud
-from partlab.inference.model import Model, Options
+from partlab.inference.model import Model
+from partlab.inference.records import Options
 from partlab.shapes import furniture
 from partlab.views.viewer import scene, web
 from partlab.views.viewer.tab import Tab
@@ -35,10 +37,10 @@ def _sources(model: Model, files: Mapping[str, Path], pose: Options) -> dict[str
     for name, path in files.items():
         shown_name = os.fsencode(name).decode(errors="replace")
         sources[unused_name(shown_name, sources)] = Source(partial(read_cloud, path), pose)
-    if model.category in furniture.DESIGNERS:
-        for number in range(EXAMPLES):
-            load = partial(_example, model.category, number)
-            sources[f"generated {model.category} {number + 1}"] = Source(load, replace(pose, up="y", front="+z"))
+    categories = [category for category in model.categories if category in furniture.DESIGNERS]
+    for number, category in zip(range(EXAMPLES), cycle(categories)):
+        load = partial(_example, category, number)
+        sources[f"generated {category} {number + 1}"] = Source(load, replace(pose, up="y", front="+z"))
     return sources
 
 

@@ -45,9 +45,11 @@ class Tab:
 
     def _add_controls(self, gui: viser.GuiApi) -> None:
         model = self.workspace.model
-        book = model.phrasebook
-        phrases = [text for part in range(len(model.part_names)) for text in book.phrases(part)] if book else []
-        varied = model.completes and (bool(book) or model.varies)
+        books = model.planner.phrasebooks.values()
+        phrases = list(
+            dict.fromkeys(text for book in books for part in range(len(book.known)) for text in book.phrases(part))
+        )
+        varied = model.completes and (bool(books) or model.varies)
         gui.add_html(messages.key(model.part_names, model.completes))
         self.cloud = gui.add_dropdown("Cloud", [NONE])
         self.upload = gui.add_upload_button("Upload a cloud", color="gray")
@@ -56,8 +58,8 @@ class Tab:
         self.up = gui.add_dropdown("Up", AXES)
         self.front = gui.add_dropdown("Front", AXES)
         self.removed = gui.add_dropdown("Remove", [NONE, *model.part_names])
-        self.suggestion = gui.add_dropdown("Suggestions", [NONE, *dict.fromkeys(phrases)], visible=bool(book))
-        with gui.add_form(None, visible=bool(book)) as self.prompt_form:
+        self.suggestion = gui.add_dropdown("Suggestions", [NONE, *dict.fromkeys(phrases)], visible=bool(books))
+        with gui.add_form(None, visible=bool(books)) as self.prompt_form:
             self.prompt = gui.add_text("Prompt", "")
         self.complete = gui.add_button("Complete", visible=model.completes)
         self.others = gui.add_button("Show me others", visible=varied)

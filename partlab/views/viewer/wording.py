@@ -7,7 +7,8 @@ import numpy as np
 
 from partlab.files import Cloud
 from partlab.files.columns import HOW_TO_NAME
-from partlab.inference.model import Completion, Model
+from partlab.inference.model import Model
+from partlab.inference.records import Completion
 
 # A part with a smaller share of the new points has only been touched up.
 MIN_ADDED_SHARE = 0.03
@@ -47,7 +48,8 @@ def account(model: Model, answer: Completion, removed: str | None) -> Account:
     labels = answer.labels[answer.generated]
     counts = np.bincount(labels[labels >= 0], minlength=len(names))
     added = [names[part] for part in np.flatnonzero(counts > MIN_ADDED_SHARE * len(labels))]
-    asked = [names[part] for part in model.phrasebook.named(answer.prompt or "")] if model.phrasebook else []
+    book = model.planner.phrasebook(answer.category)
+    asked = [book.category.part_names[part] for part in book.named(answer.prompt or "")] if book else []
     neglected = [name for name in asked if name not in added]
     lost = int((~answer.kept).sum())
 

@@ -12,7 +12,8 @@ from tempfile import TemporaryDirectory
 from partlab.errors import InputWarning, PartlabError, UnclearUpError
 from partlab.files import Cloud, read_cloud, write_cloud
 from partlab.files.columns import HOW_TO_NAME
-from partlab.inference.model import Completion, Model, Options, PlacedCloud
+from partlab.inference.model import Model
+from partlab.inference.records import Completion, Options, PlacedCloud
 from partlab.views.colours import coloured_cloud
 from partlab.views.viewer import wording
 

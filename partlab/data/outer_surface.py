@@ -1,0 +1,45 @@
+"""The surface that a scanner could ever see. CAD models also have faces inside and between their parts."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import pi
+
+import numpy as np
+import torch
+
+from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
+from partlab.data.depth_camera import look, point_spacing
+from partlab.data.sources import code_version
+from partlab.digests import digest
+from partlab.shapes.frames import to_unit_sphere
+
+VIEWS = 20
+DISTANCE = 6.0
+TOLERANCE = 1.5
+GOLDEN_ANGLE = pi * (3 - 5**0.5)
+
+
+def outer_points(points: np.ndarray) -> np.ndarray:
+    """(N,) which points of a shuffled cloud of radius 1 are seen from some direction."""
+    cloud = torch.tensor(points, dtype=torch.float32)[None]
+    numbers = torch.arange(VIEWS)
+    elevation = ((2 * numbers + 1) / VIEWS - 1).asin()
+    spacing = point_spacing(cloud, torch.tensor([len(points)]))
+    view = look(
+        cloud.expand(VIEWS, -1, -1), spacing, numbers * GOLDEN_ANGLE, elevation, torch.tensor([DISTANCE]), TOLERANCE
+    )
+    return view.seen.any(0).numpy()
+
+
+def outer_surfaces(shapes: CachedShapes) -> CachedShapes:
+    """The shapes at radius 1, without their inner points."""
+
+    def outer() -> Iterator[SignedShape]:
+        for index in range(len(shapes)):
+            shape = shapes[index]
+            points = to_unit_sphere(shape.points)
+            kept = outer_points(points)
+            labels = None if shape.labels is None else shape.labels[kept]
+            yield replace(shape, points=points[kept], labels=labels, instances=None), shapes.signatures[index]
+
+    return cache_shapes(digest("outer", shapes.fingerprint), code_version(), outer)

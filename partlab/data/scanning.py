@@ -1,0 +1,127 @@
+"""Every way in which people's scans fall short of an object, simulated on dense shapes of radius about 1.
+
+Of each batch, the first rows are samples of a model, whole or with a piece missing; the next are single frames of a
+depth camera; and the last are cut from room scans: several views, sparse and noisy.
+"""
+
+from collections.abc import Sequence
+from math import log, radians, tau
+
+import torch
+from torch import Tensor
+
+from partlab import ops
+from partlab.data.depth_camera import View, look, point_spacing
+from partlab.data.sensor import TensorRandom
+from partlab.shapes.sampling import pick
+
+SAMPLED_SHARE = 0.19
+ROOM_SHARE = 0.25
+WHOLE_SHARE = 0.55
+ELEVATION = (radians(3), radians(55))
+DISTANCE = (2.2, 6.0)
+TOLERANCE = (0.9, 2.2)
+# For samples, frames and rooms: the fewest and most points, and the least and most noise.
+RETURNS = ((900, 6000), (1400, 8000), (250, 3000))
+NOISE = ((0.0, 0.004), (0.002, 0.013), (0.004, 0.022))
+# For the same three: the odds of a hidden base, a crop, a hole, a missing leg and a missing part.
+LOSSES = ((0.15, 0.25, 0.25, 0.3, 0.4), (0.48, 0.06, 0.06, 0.02, 0.02), (0.45, 0.15, 0.4, 0.1, 0.25))
+FURTHER_VIEWS = (0.85, 0.55)
+MIN_SEEN_SHARE = 0.04
+MAX_STRAYS = 0.006
+STRAY_SPREAD = 0.12
+WARP = 0.012
+
+
+def _unless_too_few(narrowed: Tensor, mask: Tensor) -> Tensor:
+    enough = narrowed.sum(1, keepdim=True, dtype=torch.int32) >= MIN_SEEN_SHARE * mask.shape[1]
+    return narrowed | mask & ~enough
+
+
+def _view(points: Tensor, spacing: Tensor, azimuth: Tensor, rng: TensorRandom) -> View:
+    batch = len(points)
+    elevation = rng.uniform(*ELEVATION, batch)
+    return look(points, spacing, azimuth, elevation, rng.uniform(*DISTANCE, batch), rng.uniform(*TOLERANCE, batch, 1))
+
+
+def _behind_something(view: View, rng: TensorRandom) -> Tensor:
+    """The points behind a rectangle, in a fifth of the images."""
+    batch = len(view.seen)
+    half = rng.uniform(0.08, 0.5, 2, batch, 1) * rng.bernoulli(0.2, batch, 1)
+    across = (view.across - rng.uniform(-0.7, 0.7, batch, 1)).abs() < half[0]
+    return across & ((view.upward - rng.uniform(-0.8, 0.4, batch, 1)).abs() < 1.5 * half[1])
+
+
+def _cropped(points: Tensor, odds: Tensor, rng: TensorRandom) -> Tensor:
+    """The points lost to a hidden base, a bad crop, a hole or one missing leg, each with its (B, 4) odds."""
+    batch = len(points)
+    x, y, z = points.mT.contiguous().unbind(1)
+    happens = (rng.uniform(0, 1, batch, 4) < odds)[..., None].unbind(1)
+    floor = y.amin(1, keepdim=True)
+    level = (y - floor) / (y.amax(1, keepdim=True) - floor + 1e-9)
+    # Taking the floor away often takes the feet with it.
+    feet = rng.uniform(0, 0.08, batch, 1) * rng.bernoulli(0.5, batch, 1) * (odds[:, :1] > 0.3)
+    lost = level < torch.where(happens[0], rng.uniform(0.12, 0.55, batch, 1), feet)
+    normal = torch.nn.functional.normalize(rng.normal(batch, 3) * rng.bernoulli(0.7, batch, 3) + 1e-3, dim=-1)
+    along = (normal[:, None] @ points.mT)[:, 0]
+    lost |= happens[1] & (along > along.amax(1, keepdim=True) * rng.uniform(0, 0.8, batch, 1))
+    squares = (x - x[:, :1]).square() + (y - y[:, :1]).square() + (z - z[:, :1]).square()
+    lost |= happens[2] & (squares < rng.uniform(0.15, 0.6, batch, 1).square())
+    corner = rng.normal(2, batch, 1)
+    return lost | happens[3] & (x * corner[0] > 0) & (z * corner[1] > 0) & (level < rng.uniform(0.3, 0.9, batch, 1))
+
+
+def _by_row(values: Sequence[Sequence[float]], counts: tuple[int, ...], like: Tensor) -> Tensor:
+    """(B, K) from K values for each run of rows."""
+    columns = [
+        torch.cat([like.new_full((count,), value) for value, count in zip(column, counts, strict=True)])
+        for column in zip(*values, strict=True)
+    ]
+    return torch.stack(columns, 1)
+
+
+def _measure(points: Tensor, seen: Tensor, counts: tuple[int, ...], count: int, rng: TensorRandom) -> Tensor:
+    """``count`` noisy returns. A sparse scan is filled up with exact repeats, as a sparse file is."""
+    batch = len(points)
+    fewest, most = _by_row(RETURNS, counts, points).log().unbind(1)
+    returns = fewest.lerp(most, rng.uniform(0, 1, batch)).clamp(max=log(count)).exp()
+    rows = pick(seen & (seen.cumsum(1, dtype=torch.int32) <= returns.int()[:, None]), count)
+    least, greatest = _by_row(NOISE, counts, points).unbind(1)
+    noise = least.lerp(greatest, rng.uniform(0, 1, batch).square())[:, None]
+    is_sensor = (torch.arange(batch, device=points.device) >= counts[0])[:, None]
+    stray = rng.uniform(0, 1, batch, count) < rng.uniform(-MAX_STRAYS, MAX_STRAYS, batch, 1) * is_sensor
+    offsets = rng.normal(batch, count, 3) * torch.where(stray, STRAY_SPREAD, noise)[..., None]
+    is_first = torch.nn.functional.pad(rows[:, 1:] != rows[:, :-1], (1, 0), value=True)
+    measured = ops.gather(points, rows)
+    # Real sensors bend surfaces a little, and fused views do not quite agree.
+    ripples = (measured @ (3 * rng.normal(batch, 3, 3)) + rng.uniform(0, tau, batch, 1, 3)).sin()
+    warp = rng.uniform(-WARP, WARP, batch, 1).clamp(min=0) * is_sensor
+    return measured + warp[..., None] * ripples + ops.gather(offsets, is_first.cumsum(1) - 1)
+
+
+def simulate_scans(points: Tensor, real: Tensor, removed: Tensor, count: int, rng: TensorRandom) -> Tensor:
+    """(B, count, 3) scans of shuffled (B, N, 3) shapes.
+
+    Args:
+        real: (B, N), false on padding.
+        removed: (B, N) the points of a part that some of the scans are to lack altogether.
+    """
+    batch = len(points)
+    sampled = round(SAMPLED_SHARE * batch)
+    rooms = round(ROOM_SHARE * batch)
+    counts = (sampled, batch - sampled - rooms, rooms)
+    seen = real.clone()
+    spacing = point_spacing(points, real.sum(1))
+    azimuth = rng.uniform(0, tau, batch)
+    first = _view(points[sampled:], spacing[sampled:], azimuth[sampled:], rng)
+    seen[sampled:] = first.seen & ~_behind_something(first, rng)
+    for chance in FURTHER_VIEWS if rooms else ():
+        azimuth = azimuth + rng.uniform(0.4, 2.6, batch)
+        other = _view(points[-rooms:], spacing[-rooms:], azimuth[-rooms:], rng)
+        seen[-rooms:] |= other.seen & rng.bernoulli(chance, rooms, 1)
+    seen = _unless_too_few(seen & real, real)
+    odds = _by_row(LOSSES, counts, points)
+    odds[:sampled] *= ~rng.bernoulli(WHOLE_SHARE, sampled, 1)
+    seen = _unless_too_few(seen & ~(removed & (rng.uniform(0, 1, batch, 1) < odds[:, 4:])), seen)
+    seen = _unless_too_few(seen & ~_cropped(points, odds[:, :4], rng), seen)
+    return _measure(points, seen, counts, count, rng)

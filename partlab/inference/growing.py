@@ -1,0 +1,100 @@
+"""From placed clouds to their new points: the one path of `complete` and of every benchmark."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from partlab.inference.pipeline import Pipeline
+from partlab.inference.placement import Placement
+from partlab.inference.wording import PRESENT_SHARE
+from partlab.nets import Prediction
+from partlab.shapes.prompts import clauses, named_parts, phrase
+from partlab.shapes.sampling import subsample
+
+PROPOSED_POINTS = 1536
+# A base is left to the prior when the object seems to go on this many diagonals below a scan that shows none of it.
+MIN_HIDDEN_HEIGHT = 0.15
+BASE = "leg"
+SHOWN_HEIGHTS = (0.05, 0.95)
+
+
+class Order(NamedTuple):
+    """One answer to make: a placed cloud, (N, 3) shuffled points of it, and which sample under which seed."""
+
+    placement: Placement
+    points: Tensor
+    prompt: str = ""
+    sample: int = 0
+    seed: int = 0
+
+
+class Grown(NamedTuple):
+    """(M, 3) new points as placed, with their labels and confidence if the network gives any."""
+
+    points: np.ndarray
+    labels: np.ndarray | None = None
+    confidence: np.ndarray | None = None
+
+
+NOTHING = Grown(np.empty((0, 3)), np.empty(0, int))
+
+
+def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
+    """What the prior is asked: the user's prompt, and a base if none is seen although the object goes on below."""
+    prior = pipeline.prior_of(placement.kind)
+    if prior is None or placement.labels is None or BASE not in prior.category.part_names:
+        return prompt
+    base = prior.category.find_part(BASE)
+    unseen = (placement.labels == pipeline.category.find_part(BASE)).mean() < PRESENT_SHARE
+    if unseen and placement.hidden_height > MIN_HIDDEN_HEIGHT:
+        mentioned = any(part == base for part, *_ in clauses(prior.category, prompt))
+        return prompt if mentioned else " and ".join(filter(None, [prompt, phrase(prior.category.parts[base])]))
+    return prompt
+
+
+def _proposal(pipeline: Pipeline, order: Order, hedge: bool) -> Tensor | None:
+    prior = pipeline.prior_of(order.placement.kind)
+    prompt = prior_prompt(pipeline, order.placement, order.prompt)
+    if prior is None or not named_parts(prior.category, prompt):
+        return None
+    prediction = prior(order.points[None], [prompt], [order.sample], [order.seed], PROPOSED_POINTS, hedge)
+    points, labels, _ = _grown(prediction, 0)
+    # What was seen wins: at the heights where the scan shows a part, the prior has no say in it.
+    allowed = np.ones(len(points), bool)
+    for part, name in enumerate(prior.category.part_names):
+        shown = np.asarray(order.placement.labels) == pipeline.category.part_names.index(name)
+        if shown.mean() >= PRESENT_SHARE:
+            low, high = np.quantile(order.placement.points[shown, 1], SHOWN_HEIGHTS)
+            allowed &= (labels != part) | (points[:, 1] < low) | (points[:, 1] > high)
+    if not allowed.any():
+        return None
+    return subsample(order.points.new_tensor(points[allowed])[None], PROPOSED_POINTS)[0]
+
+
+def _grown(prediction: Prediction, row: int) -> Grown:
+    kept = prediction.rows(row)
+    columns = (prediction.points, prediction.labels, prediction.confidence)
+    points, labels, confidence = (None if values is None else values[row, kept].cpu().numpy() for values in columns)
+    assert points is not None
+    return Grown(points, labels, confidence)
+
+
+@torch.no_grad()
+def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = False) -> list[Grown]:
+    """``count`` points are wanted of a network that can give any number."""
+    proposals = [_proposal(pipeline, order, hedge) for order in orders]
+    grown: dict[int, Grown] = {}
+    for proposed in (False, True):
+        rows = [row for row, proposal in enumerate(proposals) if (proposal is not None) == proposed]
+        for start in range(0, len(rows), pipeline.completer.CLOUDS_AT_ONCE):
+            batch = rows[start : start + pipeline.completer.CLOUDS_AT_ONCE]
+            placements, clouds, prompts, samples, seeds = zip(*(orders[row] for row in batch), strict=True)
+            kinds = [placement.kind for placement in placements if placement.kind]
+            own = [proposal for row in batch if (proposal := proposals[row]) is not None]
+            proposal = torch.stack(own) if own else None
+            prediction = pipeline(torch.stack(clouds), prompts, samples, seeds, count, hedge, kinds, proposal)
+            grown |= {row: _grown(prediction, index) for index, row in enumerate(batch)}
+    return [grown[row] for row in range(len(orders))]

@@ -1,0 +1,1 @@
+"""The surface network: where surface is, from local evidence and symmetry."""
