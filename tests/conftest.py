@@ -63,6 +63,7 @@ NEEDS = {
     "p2m2": ("pretrain", "segmenter"),
     "ppcc": ("segmenter",),
     "partflow": ("segmenter",),
+    "surface": ("segmenter",),
     "pcn_pairs": (),
 }
 
@@ -117,8 +118,8 @@ def trained(shared):
         method, _, category = experiment.rpartition("_")
         roles = NEEDS.get(method, () if method.endswith("_pairs") else ("segmenter",))
         runs = {role: run_of(f"{role.removesuffix('er')}_{category}") for role in roles}
-        # The scan stages would train a segmenter of their own, without the shapes that they hold out.
-        flags = [f"--upstream.segmenter={runs['segmenter']}"] if method.endswith(("ppcc", "_scans")) else []
+        # The scan stages would train a segmenter of their own, on other shapes than the shared one's.
+        flags = [f"--upstream.segmenter={runs['segmenter']}"] if method.endswith(("ppcc", "_scans", "surface")) else []
         with FileLock(shared / f"{experiment}.lock"):
             run = root / experiment / "version_0"
             return run if (run / "model.safetensors").exists() else fit(experiment, root, *flags)

@@ -14,7 +14,8 @@ ABLATIONS = sorted(path.stem for path in SHIPPED.glob("ablations/*.yaml"))
 LABELLED = ("chair", "table", "lamp", "bed")
 UNLABELLED = ("bin", "tv", "cabinet", "bookshelf", "sofa", "tub")
 EXPERIMENTS = [f"{recipe}_{category}" for recipe in RECIPES for category in LABELLED]
-EXPERIMENTS += [f"{recipe}_{category}" for recipe in ("segment", "ppcc") for category in UNLABELLED]
+EXPERIMENTS += [f"{recipe}_{category}" for recipe in ("segment", "ppcc", "surface") for category in UNLABELLED]
+EXPERIMENTS += ["surface_furniture"]
 # Each network, each stage, and each kind of category once.
 DISTINCT = [f"{recipe}_chair" for recipe in RECIPES if not recipe.endswith(("_scans", "_pairs"))]
 DISTINCT += ["pcn_scans_chair", "pointr_pairs_chair", "ppcc_bin"]
@@ -33,7 +34,7 @@ def test_a_recipe_takes_any_category_and_every_preset(capsys, recipe):
     assert all(preset.is_preset for preset in presets)
     config = printed_config(capsys, f"{recipe}_table", *(f"--config={preset.path}" for preset in presets))
     assert (config["name"], config["data"]["init_args"]["category"]) == (f"{recipe}_table", "table")
-    assert set(config["upstream"].values()) <= set(RECIPES)
+    assert set(config["upstream"].values()) <= {*RECIPES, "segment_furniture"}
 
 
 def test_a_category_may_be_ones_own_and_have_its_own_schedule(capsys, refused):

@@ -34,7 +34,7 @@ def test_every_stage_has_a_sweep():
     assert {path.stem for path in SHIPPED.glob("sweeps/*.yaml")} == {name.removeprefix("pcn_") for name in NEEDS}
 
 
-@pytest.mark.parametrize("stage", everything(NEEDS, ["pretrain", "ppcc"]))
+@pytest.mark.parametrize("stage", everything(NEEDS, ["pretrain", "ppcc", "surface"]))
 def test_a_swept_trial_trains_on_two_processes(tmp_path, upstream, stage):
     arguments, values, metric = trial(stage)
     probe = f"--trainer.callbacks={{class_path: probes.RankRecord, init_args: {{folder: {tmp_path}}}}}"

@@ -5,7 +5,7 @@ from conftest import NEEDS, fit
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from partlab import nets
-from partlab.data import FlowData, PairData, PartData, ScanData, SegmentationData
+from partlab.data import FlowData, PairData, PartData, ScanData, SegmentationData, SurfaceData
 from partlab.losses.adversarial import adversarial_losses
 from partlab.losses.chamfer import scan_distance
 from partlab.losses.contrastive import info_nce
@@ -22,6 +22,7 @@ from partlab.shapes.prompts import fitting_pairs
         ("segment_chair", SegmentationData, "labels", 0.2),
         ("partflow_chair", FlowData, "reconstruction", 0.5),
         ("ppcc_chair", ScanData, "whole", 0.4),
+        ("surface_chair", SurfaceData, "dice", 0.6),
         ("pcn_pairs_chair", PairData, "whole", 0.4),
     ],
 )

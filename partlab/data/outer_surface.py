@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from math import pi
 
 import numpy as np
 import torch
@@ -11,23 +10,19 @@ from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
 from partlab.data.depth_camera import look, point_spacing
 from partlab.data.sources import code_version
 from partlab.digests import digest
-from partlab.shapes.frames import to_unit_sphere
+from partlab.shapes.frames import even_directions, to_unit_sphere
 
 VIEWS = 20
 DISTANCE = 6.0
 TOLERANCE = 1.5
-GOLDEN_ANGLE = pi * (3 - 5**0.5)
 
 
 def outer_points(points: np.ndarray) -> np.ndarray:
     """(N,) which points of a shuffled cloud of radius 1 are seen from some direction."""
     cloud = torch.tensor(points, dtype=torch.float32)[None]
-    numbers = torch.arange(VIEWS)
-    elevation = ((2 * numbers + 1) / VIEWS - 1).asin()
+    x, y, z = even_directions(VIEWS, cloud.device).T
     spacing = point_spacing(cloud, torch.tensor([len(points)]))
-    view = look(
-        cloud.expand(VIEWS, -1, -1), spacing, numbers * GOLDEN_ANGLE, elevation, torch.tensor([DISTANCE]), TOLERANCE
-    )
+    view = look(cloud.expand(VIEWS, -1, -1), spacing, x.atan2(z), y.asin(), torch.tensor([DISTANCE]), TOLERANCE)
     return view.seen.any(0).numpy()
 
 

@@ -17,16 +17,33 @@ from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import PADDING, ShapeSet
 from partlab.data.sources import BUILTIN, MAX_FURNITURE_POINTS
 from partlab.errors import PartlabError
+from partlab.nets.surface.recogniser import THINNING
 from partlab.shapes.categories import FURNITURE, KINDS, Category, find_category, without_parts
-from partlab.shapes.frames import bounds, rotation_matrices
+from partlab.shapes.frames import bounds, quaternion_matrices, rotation_matrices
+from partlab.shapes.sampling import subsample
 
 DIAGONAL = 2.0
 STRETCH = 0.2
 WARPED_SHARE = 0.5
 # An object without one of these is whole, so a scan that lacks one gives no reason to add it.
 OPTIONAL_PARTS = ("back", "armrest", "ladder")
-UNFRAMED_SHARE = 0.3
+WRONG_FRONT_SHARE = 0.07
 KNOWN_FLOOR_SHARE = 0.4
+
+
+class PoseViews(NamedTuple):
+    """Each scan four times, as the recogniser meets it on the way to its pose.
+
+    Attributes:
+        points: (4, B, n, 3): in any pose, upright at any heading, nearly posed, and as in ``SurfaceBatch.partial``.
+        up, heading: (B, 3) of the first, and (B,) of the second.
+        rotations: (2, B, 3) the rotation vectors by which the last two are off, less whole quarter turns.
+    """
+
+    points: Tensor
+    up: Tensor
+    heading: Tensor
+    rotations: Tensor
 
 
 class SurfaceBatch(NamedTuple):
@@ -35,10 +52,8 @@ class SurfaceBatch(NamedTuple):
     Attributes:
         partial: (B, N, 3) scans, not quite level or frontal.
         complete, labels: (B, M, 3) their shapes' outer surfaces, and (B, M) parts, negative where unknown.
-        box, true_box: (B, 2, 3) the corners that the network is given, and those of the complete shape.
-        framed: (B,) whether ``box`` is a guess at the complete shape's, or only the scan's own.
-        on_floor: (B,) whether its bottom is exactly the floor.
-        rotation, quarter: (B, 3) the small rotation vector and (B,) quarter turns that took the shape off its pose.
+        box, true_box: (B, 2, 3) a guess at the corners of the complete shape, and the true ones.
+        on_floor: (B,) whether the bottom of ``box`` is exactly the floor.
         kinds: (B,) indices into the data's kinds; -1 where unknown.
     """
 
@@ -47,11 +62,9 @@ class SurfaceBatch(NamedTuple):
     labels: Tensor
     box: Tensor
     true_box: Tensor
-    framed: Tensor
     on_floor: Tensor
-    rotation: Tensor
-    quarter: Tensor
     kinds: Tensor
+    views: PoseViews
 
 
 def _corners(points: Tensor) -> Tensor:
@@ -69,15 +82,27 @@ def _reshaped(points: Tensor, rng: TensorRandom) -> Tensor:
     return (points - (low + high) / 2) * (DIAGONAL / (high - low).norm(dim=-1, keepdim=True))
 
 
-def _pose_errors(framed: Tensor, rng: TensorRandom) -> tuple[Tensor, Tensor]:
-    """What is left wrong by the segmenter, or by the network's own earlier looks."""
-    batch = len(framed)
-    heading = rng.normal(batch) * torch.where(framed, radians(1.2), radians(5))
-    heading = heading.where(~rng.bernoulli(0.25, batch) | framed, rng.uniform(-pi / 4, pi / 4, batch))
-    heading = heading + rng.normal(batch) * radians(5) * rng.bernoulli(0.06, batch)
-    tilt = rng.normal(batch, 2) * (rng.bernoulli(0.3, batch) * torch.where(framed, radians(1), radians(5)))[:, None]
-    turned = rng.uniform(0, 1, batch) < torch.where(framed, 0.08, 0.35)
-    return torch.stack([tilt[:, 0], heading, tilt[:, 1]], -1), rng.uniform(1, 4, batch).long() * turned
+def _about_y(angles: Tensor) -> Tensor:
+    return rotation_matrices(angles[:, None] * (torch.arange(3, device=angles.device) == 1))
+
+
+def _pose_error(batch: int, heading: float, tilt: float, rng: TensorRandom) -> tuple[Tensor, Tensor]:
+    """(B, 3) rotation vectors of about so many degrees, and their matrices with at times another side as the front."""
+    headings = rng.normal(batch) * radians(heading) * (1 + 3 * rng.bernoulli(0.06, batch))
+    tilts = rng.normal(2, batch) * radians(tilt) * rng.bernoulli(0.4, batch)
+    vectors = torch.stack([tilts[0], headings, tilts[1]], -1)
+    quarters = rng.uniform(1, 4, batch).floor() * rng.bernoulli(WRONG_FRONT_SHARE, batch)
+    return vectors, rotation_matrices(vectors) @ _about_y(quarters * pi / 2)
+
+
+def _pose_views(scans: Tensor, last_error: tuple[Tensor, Tensor], rng: TensorRandom) -> PoseViews:
+    batch = len(scans)
+    anywhere = quaternion_matrices(rng.normal(batch, 4))
+    heading = rng.uniform(-pi, pi, batch)
+    vectors, matrices = zip(_pose_error(batch, 6, 7, rng), last_error, strict=True)
+    rotations = torch.stack([anywhere, _about_y(heading), *matrices])
+    points = subsample(scans, scans.shape[1] // THINNING) @ rotations.mT
+    return PoseViews(points, anywhere[..., 1], heading, torch.stack(vectors))
 
 
 def _guessed_box(true_box: Tensor, seen_box: Tensor, on_floor: Tensor, rng: TensorRandom) -> Tensor:
@@ -137,14 +162,11 @@ class SurfaceData(ShapeData):
         batch = len(points)
         points = _reshaped(points, rng)
         partial = simulate_scans(points, labels != PADDING, labels == removed[:, None].to(labels), input_points, rng)
-        framed = ~rng.bernoulli(UNFRAMED_SHARE, batch)
-        on_floor = framed & rng.bernoulli(KNOWN_FLOOR_SHARE, batch)
-        rotation, quarter = _pose_errors(framed, rng)
-        about_y = torch.arange(3, device=points.device) == 1
-        turned = (rotation_matrices(rotation) @ rotation_matrices(quarter[:, None] * (pi / 2) * about_y)).mT
-        partial = partial @ turned
-        complete = points @ turned
-        seen_box = torch.stack(bounds(partial), 1)
+        error = _pose_error(batch, 1.3, 1, rng)
+        views = _pose_views(partial, error, rng)
+        partial = partial @ error[1].mT
+        complete = points @ error[1].mT
         true_box = _corners(complete)
-        box = _guessed_box(true_box, seen_box, on_floor, rng).where(framed[:, None, None], seen_box)
-        return SurfaceBatch(partial, complete, labels.long(), box, true_box, framed, on_floor, rotation, quarter, kinds)
+        on_floor = rng.bernoulli(KNOWN_FLOOR_SHARE, batch)
+        box = _guessed_box(true_box, torch.stack(bounds(views.points[-1]), 1), on_floor, rng)
+        return SurfaceBatch(partial, complete, labels.long(), box, true_box, on_floor, kinds, views)

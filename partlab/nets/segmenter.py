@@ -36,7 +36,7 @@ def bin_angles(device: torch.device) -> Tensor:
     return torch.arange(HEADING_BINS, device=device) * (tau / HEADING_BINS)
 
 
-def _peak(scores: Tensor) -> Tensor:
+def peak_angle(scores: Tensor) -> Tensor:
     """The angle of the best bin, refined by its neighbours. Symmetric objects have several; any will do."""
     angles = bin_angles(scores.device)
     near = (angles - angles[scores.argmax(-1, keepdim=True)]).cos() > 0.9
@@ -131,10 +131,12 @@ class Segmenter(Network):
             torch.cat([turn(points.roll(i, 1), angles[step].expand(batch)) for i, step in enumerate(steps)])
         )
         views = seen.heading.log_softmax(-1).split(batch)
-        heading = _peak(torch.stack([view.roll(-step, -1) for view, step in zip(views, steps, strict=True)]).mean(0))
+        heading = peak_angle(
+            torch.stack([view.roll(-step, -1) for view, step in zip(views, steps, strict=True)]).mean(0)
+        )
         # The network is sharpest near the canonical heading, so it corrects what is left from there.
         again = self.predict(turn(points, -heading))
-        correction = _peak(again.heading.masked_fill(angles.cos() < 0.8, -torch.inf))
+        correction = peak_angle(again.heading.masked_fill(angles.cos() < 0.8, -torch.inf))
         verdicts = torch.cat([seen.verdict, again.verdict]).unflatten(0, (-1, batch))
         return heading + correction, verdicts.mean(0).softmax(-1)
 

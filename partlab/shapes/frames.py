@@ -46,6 +46,22 @@ def rotation_matrices(vectors: Tensor) -> Tensor:
     return identity + (angles / pi).sinc() * skew + (angles / tau).sinc().square() / 2 * skew @ skew
 
 
+def quaternion_matrices(quaternions: Tensor) -> Tensor:
+    """(B, 3, 3) rotations by (B, 4) quaternions of any length, the real part first. Normal ones give uniform ones."""
+    axes = quaternions[:, 1:]
+    lengths = axes.norm(dim=-1, keepdim=True)
+    return rotation_matrices(axes / lengths.clamp(min=1e-12) * 2 * lengths.atan2(quaternions[:, :1]))
+
+
+def even_directions(count: int, device: torch.device) -> Tensor:
+    """(count, 3) unit vectors on a Fibonacci spiral."""
+    numbers = torch.arange(count, device=device)
+    y = (2 * numbers + 1) / count - 1
+    angles = numbers * (pi * (3 - 5**0.5))
+    radii = (1 - y.square()).sqrt()
+    return torch.stack([radii * angles.sin(), y, radii * angles.cos()], -1)
+
+
 def wrap_angle(angles: Tensor, period: float = tau) -> Tensor:
     """Into the period around zero."""
     return (angles + period / 2) % period - period / 2

@@ -11,10 +11,13 @@ from partlab import ops
 from partlab.data import SurfaceData
 from partlab.data.surfaces import DIAGONAL, SurfaceBatch
 from partlab.nets import SurfaceNet
-from partlab.nets.surface.field import BOX_UNIT, NEAR, ROTATION_UNIT, Features, Overview
+from partlab.nets.segmenter import bin_angles
+from partlab.nets.surface.field import NEAR, Features
+from partlab.nets.surface.recogniser import BOX_UNIT, ROTATION_UNIT, UP_BINS
 from partlab.nets.surface.volume import Volume
 from partlab.protocols.benchmarks import ScanCompletion
 from partlab.shapes.categories import KINDS
+from partlab.shapes.frames import even_directions
 from partlab.shapes.sampling import pick
 from partlab.stages.completion import CompletionStage
 
@@ -23,6 +26,9 @@ POINTS_PER_QUERY = 3
 TRUE_POINTS = 8192
 # The way to the surface is learned up to this many times NEAR from it.
 OFFSET_REACH = 2.0
+# How sharply the true up direction and heading are spread over their bins, as von Mises concentrations.
+UP_CONCENTRATION = 35.0
+HEADING_CONCENTRATION = 90.0
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -45,7 +51,7 @@ class SurfaceStage(CompletionStage):
         near_weight: Weighs the cross-entropy on whether a point is near the surface, which becomes its confidence.
         offset_weight: Weighs the way from a point to the surface.
         label_weight: Weighs the parts.
-        pose_weight: Weighs the whole box, the rotation and the kind.
+        pose_weight: Weighs what the recogniser says: the pose, the whole box and the kind.
         seen_weight: What surface counts for where the scan shows it; unseen surface counts for 1.
     """
 
@@ -70,8 +76,10 @@ class SurfaceStage(CompletionStage):
             "near": near_weight,
             "offsets": offset_weight,
             "labels": label_weight,
-            **dict.fromkeys(("box", "rotation"), 2 * pose_weight),
-            **dict.fromkeys(("quarter", "kind"), pose_weight / 2),
+            "box": 6 * pose_weight,
+            "rotation": 3 * pose_weight,
+            **dict.fromkeys(("up", "heading"), pose_weight),
+            "kind": pose_weight,
         }
         self.seen_weight = seen_weight
 
@@ -103,15 +111,19 @@ class SurfaceStage(CompletionStage):
     def about(self) -> dict[str, Any]:
         return {"priors": self.initial.about["priors"]} if self.initial and len(self.pipeline.priors) else {}
 
-    def _overview_terms(self, overview: Overview, batch: SurfaceBatch) -> dict[str, Tensor]:
-        box_errors = (overview.box - batch.true_box) / (BOX_UNIT * DIAGONAL)
-        rotation_errors = (overview.rotation - batch.rotation) / ROTATION_UNIT
+    def _overview_terms(self, batch: SurfaceBatch) -> dict[str, Tensor]:
+        views = batch.views
+        outputs = self.network.recogniser(views.points.flatten(0, 1))
+        up, heading, rotation, box, kinds = (output.unflatten(0, views.points.shape[:2]) for output in outputs)
+        true_up = UP_CONCENTRATION * (views.up[:, None] * even_directions(UP_BINS, self.device)).sum(-1)
+        true_heading = HEADING_CONCENTRATION * (views.heading[:, None] - bin_angles(self.device)).cos()
+        rotation_errors = (rotation[2:] - views.rotations) / ROTATION_UNIT
         return {
-            "box": box_errors.abs().mean(),
-            # The logarithm keeps round objects, which have no heading, from drowning out the others.
-            "rotation": (2 * rotation_errors.abs()).log1p().mean(),
-            "quarter": _class_loss(overview.quarter, batch.quarter),
-            "kind": _class_loss(overview.kinds, batch.kinds),
+            "up": functional.cross_entropy(up[0], true_up.softmax(-1)),
+            "heading": functional.cross_entropy(heading[1], true_heading.softmax(-1)),
+            "rotation": rotation_errors.abs().mean(),
+            "box": ((box[3] - batch.true_box) / (BOX_UNIT * DIAGONAL)).abs().mean(),
+            "kind": _class_loss(kinds[1:].flatten(0, 1), batch.kinds.repeat(3)),
         }
 
     def _cell_terms(self, logits: Tensor, occupied: Tensor, weights: Tensor) -> dict[str, Tensor]:
@@ -141,14 +153,14 @@ class SurfaceStage(CompletionStage):
 
     def losses(self, batch: SurfaceBatch) -> dict[str, Tensor]:
         side = self.network.dims.grid
-        volume = Volume(batch.box, batch.framed, batch.on_floor)
-        overview, features = self.network.field(batch.partial, volume)
+        volume = Volume(batch.box, batch.on_floor)
+        features = self.network.field(batch.partial, volume)
         logits = self.network.field.cell_logits(features)
         weights = 1 - (1 - self.seen_weight) * volume.occupancy(batch.partial, side)
         odds = logits.detach().sigmoid().clamp(max=0.25) * weights
         terms = {
             **self._cell_terms(logits, volume.occupancy(batch.complete, side), weights),
             **self._point_terms(features, odds, weights, batch),
-            **self._overview_terms(overview, batch),
+            **self._overview_terms(batch),
         }
         return {name: self.weights[name] * term for name, term in terms.items()}

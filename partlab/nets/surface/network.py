@@ -1,7 +1,6 @@
 """Completion by the surface field: find the pose and the whole box, then put points where surface is lacking."""
 
 from collections.abc import Sequence
-from math import pi
 from typing import ClassVar
 
 import torch
@@ -10,14 +9,14 @@ from torch import Tensor
 from partlab import ops
 from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Minimums, Observation, Prediction, Recognition, Size, SizeTable
+from partlab.nets.segmenter import HEADING_BINS, bin_angles, peak_angle
 from partlab.nets.surface.field import Features, Reading, SurfaceField
+from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, Overview, Recogniser
 from partlab.nets.surface.volume import Volume
 from partlab.shapes.frames import bounds, turn
-from partlab.shapes.sampling import pick
+from partlab.shapes.sampling import pick, subsample
 
-HEADING_LOOKS = 2
-# Only so sure a network overrules the front that it was given.
-MIN_QUARTER_PROBABILITY = 0.6
+HEADING_VIEWS = 6
 QUERIES_PER_INPUT_POINT = 2
 QUERIES_PER_VOXEL = 3
 # A voxel is searched from the first probability, and in full from the second.
@@ -34,17 +33,12 @@ def _mirrored(points: Tensor) -> Tensor:
     return points * points.new_tensor([-1, 1, 1])
 
 
-def _volume(box: Tensor, framed: bool, on_floor: bool = False) -> Volume:
-    return Volume(box, *(torch.full((len(box),), flag, device=box.device) for flag in (framed, on_floor)))
+def _mirrored_box(box: Tensor) -> Tensor:
+    return _mirrored(box).sort(1).values
 
 
-def _own_volume(points: Tensor) -> Volume:
-    return _volume(torch.stack(bounds(points), 1), framed=False)
-
-
-def _around(box: Tensor, points: Tensor) -> Tensor:
-    low, high = bounds(points)
-    return torch.stack([box[:, 0].minimum(low), box[:, 1].maximum(high)], 1)
+def _volume(box: Tensor, on_floor: bool = False) -> Volume:
+    return Volume(box, torch.full((len(box),), on_floor, device=box.device))
 
 
 def _spacing(points: Tensor) -> Tensor:
@@ -76,9 +70,12 @@ class SurfaceNet(CompletionNetwork):
         "heads": (2, 4, 6),
         "layers": (1, 4, 8),
         "decoder_width": (16, 96, 256),
+        "anchors": (8, 40, 96),
+        "recogniser_width": (16, 128, 384),
+        "recogniser_layers": (1, 4, 8),
     }
-    MINIMUMS: ClassVar[Minimums] = {"input_points": (64,), "grid": (8,)}
-    MULTIPLE_OF: ClassVar[dict[str, str]] = {"coarse_width": "heads"}
+    MINIMUMS: ClassVar[Minimums] = {"input_points": (THINNING * PATCH_POINTS,), "recogniser_width": (4,)}
+    MULTIPLE_OF: ClassVar[dict[str, str]] = {"coarse_width": "heads", "recogniser_width": "heads"}
     SAMPLER_ARGUMENTS = ("threshold",)
     CLOUDS_AT_ONCE = 8
     chooses_parts = recognises = True
@@ -98,27 +95,49 @@ class SurfaceNet(CompletionNetwork):
             raise PartlabError(f"threshold must be between 0 and 1, not {threshold}")
         self.kinds = kinds or {"object": list(range(part_count))}
         self.threshold = threshold
-        self.field = SurfaceField(part_count, len(self.kinds), self.dims)
+        self.field = SurfaceField(part_count, self.dims)
+        self.recogniser = Recogniser(len(self.kinds), self.dims)
 
     def _parts(self, logits: Tensor, kinds: Sequence[str]) -> Tensor:
         """(B, N) the likeliest of the parts that each object's kind has."""
         allowed = [[part in self.kinds[kind] for part in range(logits.shape[-1])] for kind in kinds]
         return logits.masked_fill(~logits.new_tensor(allowed, dtype=torch.bool)[:, None], -torch.inf).argmax(-1)
 
+    def _thinned(self, points: Tensor, start: int) -> Tensor:
+        return subsample(points.roll(-start, 1), self.dims.input_points // THINNING)
+
+    def _overview(self, points: Tensor) -> Overview:
+        """Of posed clouds: the mean over two samples of their points and two of their mirror images."""
+        clouds = [self._thinned(points if start < 2 else _mirrored(points), start) for start in range(4)]
+        up, heading, rotation, box, kinds = (
+            o.unflatten(0, (2, 2, -1)).mean(1) for o in self.recogniser(torch.cat(clouds))
+        )
+        box = (box[0] + _mirrored_box(box[1])) / 2
+        low, high = bounds(points)
+        box = torch.stack([box[:, 0].minimum(low), box[:, 1].maximum(high)], 1)
+        return Overview(up[0], heading[0], (rotation[0] - _mirrored(rotation[1])) / 2, box, kinds.mean(0))
+
+    def _heading(self, points: Tensor) -> Tensor:
+        """By the vote of views at several turns, and then by what is still off."""
+        steps = range(0, HEADING_BINS, HEADING_BINS // HEADING_VIEWS)
+        angles = bin_angles(points.device)
+        views = [turn(self._thinned(points, i), angles[step].expand(len(points))) for i, step in enumerate(steps)]
+        votes = self.recogniser(torch.cat(views)).heading.log_softmax(-1).split(len(points))
+        heading = peak_angle(
+            torch.stack([vote.roll(-step, -1) for vote, step in zip(votes, steps, strict=True)]).mean(0)
+        )
+        for _ in range(2):
+            heading = heading + self._overview(turn(points, -heading)).rotation[:, 1]
+        return heading
+
     def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
-        heading = points.new_zeros(len(points))
-        for look in range(HEADING_LOOKS if find_heading else 0):
-            posed = turn(points, -heading)
-            overview = self.field.overview(posed, _own_volume(posed))
-            probability, quarter = overview.quarter.softmax(-1).max(-1)
-            turns = quarter * (probability > MIN_QUARTER_PROBABILITY) * (look == HEADING_LOOKS - 1)
-            heading = heading + overview.rotation[:, 1] + turns * (pi / 2)
+        heading = self._heading(points) if find_heading else points.new_zeros(len(points))
         posed = turn(points, -heading)
-        overview, features = self.field(posed, _own_volume(posed))
+        overview = self._overview(posed)
         kinds = [kind or list(self.kinds)[index] for index in overview.kinds.argmax(-1).tolist()]
-        labels = self._parts(self.field.read(features, posed).labels, kinds)
-        hidden = (features.volume.box[:, 0, 1] - overview.box[:, 0, 1]) / features.volume.diagonal.flatten()
-        return Recognition(heading + find_heading * overview.rotation[:, 1], kinds, labels, hidden)
+        labels = self._parts(self.field.read(self.field(posed, _volume(overview.box)), posed).labels, kinds)
+        low, high = bounds(posed)
+        return Recognition(heading, kinds, labels, (low[:, 1] - overview.box[:, 0, 1]) / (high - low).norm(dim=-1))
 
     def _read(self, views: tuple[Features, Features], points: Tensor) -> Reading:
         """The mean of what the scan and its mirror image say."""
@@ -129,11 +148,8 @@ class SurfaceNet(CompletionNetwork):
 
     def _views(self, points: Tensor) -> tuple[Features, Features]:
         """The field in the whole object's box; and that of the mirror image, which takes the floor for known."""
-        box = _around(self.field.overview(points, _own_volume(points)).box, points)
-        overview, features = self.field(points, _volume(box, framed=True))
-        low, high = _mirrored(_around(overview.box, points)).unbind(1)
-        box = torch.stack([low.minimum(high), low.maximum(high)], 1)
-        return features, self.field(_mirrored(points), _volume(box, framed=True, on_floor=True))[1]
+        box = self._overview(points).box
+        return self.field(points, _volume(box)), self.field(_mirrored(points), _volume(_mirrored_box(box), True))
 
     def _queries(self, features: Features, points: Tensor) -> tuple[Tensor, Tensor]:
         """(B, Q, 3) points spread over the voxels that may hold unseen surface, and (B, Q) which are needed."""

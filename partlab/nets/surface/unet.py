@@ -9,7 +9,8 @@ from torch.nn import functional
 from partlab.nets.layers import Block
 from partlab.nets.surface.volume import AXIS_FEATURES, GRID_CHANNELS, Volume
 
-SUMMARY_TOKENS = 3
+# Tokens of no cell, in which the transformer can gather what holds for the whole object.
+REGISTERS = 3
 
 
 def merge_cells(features: Tensor) -> Tensor:
@@ -79,8 +80,10 @@ class UNet(nn.Module):
         self.to_middle = nn.Linear(8 * fine, middle)
         self.down = nn.Sequential(*(_MirrorBlock(middle, 1) for _ in range(dims.middle_layers)))
         self.to_coarse = nn.Linear(8 * middle, coarse)
-        self.positions = nn.Parameter(0.2 * torch.randn(1, (dims.grid // 8) ** 3, coarse))
-        self.summary = nn.Parameter(0.2 * torch.randn(1, SUMMARY_TOKENS, coarse))
+        # Without it the cells' features grow until they drown their positions.
+        self.coarse_norm = nn.LayerNorm(coarse, elementwise_affine=False)
+        self.positions = nn.Parameter(0.4 * torch.randn(1, (dims.grid // 8) ** 3, coarse))
+        self.registers = nn.Parameter(0.2 * torch.randn(1, REGISTERS, coarse))
         self.transformer = nn.Sequential(*(Block(coarse, dims.heads, 3 * coarse) for _ in range(dims.layers)))
         self.norm = nn.LayerNorm(coarse)
         self.from_coarse = nn.Linear(coarse, 8 * middle)
@@ -89,19 +92,15 @@ class UNet(nn.Module):
         self.from_middle = nn.Linear(middle, 8 * fine)
         self.finish = _Convolution(fine, fine)
 
-    def encode(self, points: Tensor, volume: Volume) -> tuple[Tensor, Tensor, Tensor]:
-        """The fine and middle levels, and the (B, SUMMARY_TOKENS + cells, C) tokens of the coarse one."""
+    def forward(self, points: Tensor, volume: Volume) -> tuple[Tensor, Tensor]:
+        """The features of the fine and the middle level."""
         with torch.autocast(points.device.type, enabled=False):
             grid = volume.draw(points, self.side)
         fine = torch.bmm(grid.mT, 3 * self.stem.weight.T.expand(len(grid), -1, -1)).unflatten(1, (self.side // 2,) * 3)
         middle = self.down(self.to_middle(merge_cells(fine.relu())) + self.middle_place(volume, self.side // 4))
-        coarse = self.to_coarse(merge_cells(middle)) + self.coarse_place(volume, self.side // 8)
-        tokens = torch.cat([self.summary.expand(len(points), -1, -1), coarse.flatten(1, 3) + self.positions], 1)
-        return fine, middle, self.norm(self.transformer(tokens.to(middle.dtype)))
-
-    def decode(self, fine: Tensor, middle: Tensor, tokens: Tensor, volume: Volume) -> tuple[Tensor, Tensor]:
-        """The fine and middle levels, knowing of the whole."""
-        coarse = tokens[:, SUMMARY_TOKENS:].unflatten(1, (self.side // 8,) * 3)
+        coarse = self.coarse_norm(self.to_coarse(merge_cells(middle))) + self.coarse_place(volume, self.side // 8)
+        tokens = torch.cat([self.registers.expand(len(points), -1, -1), coarse.flatten(1, 3) + self.positions], 1)
+        coarse = self.norm(self.transformer(tokens.to(middle.dtype)))[:, REGISTERS:].unflatten(1, coarse.shape[1:4])
         middle = self.middle_norm(self.up(middle + split_cells(self.from_coarse(coarse))))
         fine = fine + split_cells(self.from_middle(middle)) + self.fine_place(volume, self.side // 2)
         return fine + self.finish(fine.relu()), middle

@@ -7,12 +7,11 @@ from torch import Tensor
 
 from partlab.shapes.frames import Frame
 
-# As shares of the box's diagonal: the margins around a whole object's box and a scan's own, and the least half side.
-FRAMED_MARGIN = 0.06
-UNFRAMED_MARGIN = 0.14
+# As shares of the box's diagonal.
+MARGIN = 0.06
 MIN_HALF_SIDE = 0.24
 GRID_CHANNELS = 6
-AXIS_FEATURES = 10
+AXIS_FEATURES = 9
 
 
 @dataclass
@@ -20,21 +19,20 @@ class Volume:
     """A box, and the grid around it.
 
     Attributes:
-        box: (B, 2, 3) low and high corners.
-        framed: (B,) whether that is a guess at the whole object's box, or only the scan's own.
+        box: (B, 2, 3) low and high corners: a guess at those of the whole object.
         on_floor: (B,) whether its bottom is known to be the floor.
     """
 
     box: Tensor
-    framed: Tensor
     on_floor: Tensor
 
     def __post_init__(self) -> None:
         low, high = self.box.split(1, 1)
         self.diagonal = (high - low).norm(dim=-1, keepdim=True).clamp(min=1e-6)
-        margin = torch.where(self.framed, FRAMED_MARGIN, UNFRAMED_MARGIN)[:, None, None] * self.diagonal
         # In this frame the grid is [-1, 1]³.
-        self.frame = Frame((low + high) / 2, ((high - low) / 2 + margin).maximum(MIN_HALF_SIDE * self.diagonal))
+        self.frame = Frame(
+            (low + high) / 2, ((high - low) / 2 + MARGIN * self.diagonal).maximum(MIN_HALF_SIDE * self.diagonal)
+        )
 
     def _split(self, points: Tensor, side: int) -> tuple[Tensor, Tensor]:
         """(B, 3, N) whole cells along each axis, and the rest in [-0.5, 0.5]. Outside, the nearest cell."""
@@ -91,16 +89,7 @@ class Volume:
         reach = ((self.box[:, 1:] - self.box[:, :1]) / self.diagonal).mT / 2
         above = position + reach
         below = reach - position
-        framed = self.framed[:, None, None].float()
         on_floor = self.on_floor[:, None, None].float()
         sides = [(gain * distance).tanh() for gain in (6, 30) for distance in (above, below)]
-        features = [
-            3 * position,
-            6 * position.abs() - 1,
-            6 * half - 2,
-            2 * framed - 1,
-            on_floor,
-            on_floor * sides[2],
-            *sides,
-        ]
+        features = [3 * position, 6 * position.abs() - 1, 6 * half - 2, on_floor, on_floor * sides[2], *sides]
         return torch.stack(torch.broadcast_tensors(*features), -1)
