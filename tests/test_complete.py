@@ -138,7 +138,7 @@ def test_strays_go_and_a_bottom_layer_goes_only_if_the_segmenter_calls_it_floor(
     strays = rng.uniform(2, 9, (20, 3))
     logits = torch.tensor([0, 0, 0, 0, 9.0 if is_floor else -9.0])
     monkeypatch.setattr(segmenter, "predict", lambda p: Segmentation(logits.expand(*p.shape[:2], 5), None, None))
-    kept = np.isin(np.arange(1520), object_rows(np.concatenate([chair, floor, strays]), segmenter))
+    kept = np.isin(np.arange(1520), object_rows(np.concatenate([chair, floor, strays]), segmenter)[0])
     assert (
         kept[:600].mean() > 0.9
         and kept[600:1500].mean() == pytest.approx(1 - is_floor, abs=0.01)

@@ -42,7 +42,7 @@ def load_model(args: Namespace) -> "Model":
 
 
 def add_pose_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--up", default="auto", help="x, y or z with an optional sign (default: choose y or z)")
+    parser.add_argument("--up", default="auto", help="x, y or z with an optional sign, or X,Y,Z (default: find it)")
     parser.add_argument("--front", default="auto", help="the axis it faces, as in --front=-y (default: find it)")
     parser.add_argument("--dataset-frame", action="store_true", help="the input is in the training data's frame")
     parser.add_argument("--device", default="cpu", help="such as cuda (default: cpu)")

@@ -61,6 +61,8 @@ EXPECTED_WARNINGS = (
     ".*`IterableDataset` has `__len__`",
     r".*Using `DistributedSampler` with the dataloaders",
     ".*keys that are .* in the checkpoint",
+    # Batches are a function of the step, so they do go on exactly.
+    ".*your dataloader is not resumable",
 )
 STOPPED = 130
 # jsonargparse explains each type that a value might have had.

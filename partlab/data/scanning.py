@@ -24,13 +24,21 @@ TOLERANCE = (0.9, 2.2)
 # For samples, frames and rooms: the fewest and most points, and the least and most noise.
 RETURNS = ((900, 6000), (1400, 8000), (250, 3000))
 NOISE = ((0.0, 0.004), (0.002, 0.013), (0.004, 0.022))
-# For the same three: the odds of a hidden base, a crop, a hole, a missing leg and a missing part.
-LOSSES = ((0.15, 0.25, 0.25, 0.3, 0.4), (0.48, 0.06, 0.06, 0.02, 0.02), (0.45, 0.15, 0.4, 0.1, 0.25))
+# For the same three: the odds of a hidden base, a crop, a hole, a missing leg, a band, lost feet
+# and a missing part.
+LOSSES = (
+    (0.15, 0.25, 0.25, 0.3, 0.05, 0.0, 0.4),
+    (0.48, 0.06, 0.06, 0.02, 0.04, 0.08, 0.02),
+    (0.3, 0.15, 0.4, 0.15, 0.45, 0.4, 0.15),
+)
 FURTHER_VIEWS = (0.85, 0.55)
 MIN_SEEN_SHARE = 0.04
 MAX_STRAYS = 0.006
 STRAY_SPREAD = 0.12
 WARP = 0.012
+FLOOR_LAYER = 0.14
+# In multiples of the noise.
+FLOOR_SMEAR = 5.0
 
 
 def _unless_too_few(narrowed: Tensor, mask: Tensor) -> Tensor:
@@ -53,20 +61,22 @@ def _behind_something(view: View, rng: TensorRandom) -> Tensor:
 
 
 def _cropped(points: Tensor, odds: Tensor, rng: TensorRandom) -> Tensor:
-    """The points lost to a hidden base, a bad crop, a hole or one missing leg, each with its (B, 4) odds."""
+    """The points lost to each cause in ``LOSSES`` but the last, by their (B, 6) odds."""
     batch = len(points)
     x, y, z = points.mT.contiguous().unbind(1)
-    happens = (rng.uniform(0, 1, batch, 4) < odds)[..., None].unbind(1)
+    happens = (rng.uniform(0, 1, batch, 6) < odds)[..., None].unbind(1)
     floor = y.amin(1, keepdim=True)
     level = (y - floor) / (y.amax(1, keepdim=True) - floor + 1e-9)
     # Taking the floor away often takes the feet with it.
-    feet = rng.uniform(0, 0.08, batch, 1) * rng.bernoulli(0.5, batch, 1) * (odds[:, :1] > 0.3)
-    lost = level < torch.where(happens[0], rng.uniform(0.12, 0.55, batch, 1), feet)
+    feet = rng.uniform(0, 0.08, batch, 1) * happens[5]
+    lost = level < torch.where(happens[0], rng.uniform(0.06, 0.29, 2, batch, 1).sum(0), feet)
     normal = torch.nn.functional.normalize(rng.normal(batch, 3) * rng.bernoulli(0.7, batch, 3) + 1e-3, dim=-1)
     along = (normal[:, None] @ points.mT)[:, 0]
     lost |= happens[1] & (along > along.amax(1, keepdim=True) * rng.uniform(0, 0.8, batch, 1))
     squares = (x - x[:, :1]).square() + (y - y[:, :1]).square() + (z - z[:, :1]).square()
     lost |= happens[2] & (squares < rng.uniform(0.15, 0.6, batch, 1).square())
+    # From above, the feet are seen but not what joins them to the seat.
+    lost |= happens[4] & (level > rng.uniform(0.03, 0.2, batch, 1)) & (level < rng.uniform(0.25, 0.5, batch, 1))
     corner = rng.normal(2, batch, 1)
     return lost | happens[3] & (x * corner[0] > 0) & (z * corner[1] > 0) & (level < rng.uniform(0.3, 0.9, batch, 1))
 
@@ -93,10 +103,16 @@ def _measure(points: Tensor, seen: Tensor, counts: tuple[int, ...], count: int, 
     offsets = rng.normal(batch, count, 3) * torch.where(stray, STRAY_SPREAD, noise)[..., None]
     is_first = torch.nn.functional.pad(rows[:, 1:] != rows[:, :-1], (1, 0), value=True)
     measured = ops.gather(points, rows)
+    # A crop from a room leaves some floor around the feet.
+    is_room = (torch.arange(batch, device=points.device) >= batch - counts[2])[:, None]
+    on_floor = measured[..., 1] < points[:, :count, 1].amin(1, keepdim=True) + FLOOR_LAYER
+    smear = rng.uniform(-FLOOR_SMEAR, FLOOR_SMEAR, batch, 1).clamp(min=0) * is_room * on_floor
+    level_axes = torch.arange(3, device=points.device) != 1
+    offsets = ops.gather(offsets, is_first.cumsum(1) - 1) * (1 + smear[..., None] * level_axes)
     # Real sensors bend surfaces a little, and fused views do not quite agree.
     ripples = (measured @ (3 * rng.normal(batch, 3, 3)) + rng.uniform(0, tau, batch, 1, 3)).sin()
     warp = rng.uniform(-WARP, WARP, batch, 1).clamp(min=0) * is_sensor
-    return measured + warp[..., None] * ripples + ops.gather(offsets, is_first.cumsum(1) - 1)
+    return measured + warp[..., None] * ripples + offsets
 
 
 def simulate_scans(points: Tensor, real: Tensor, removed: Tensor, count: int, rng: TensorRandom) -> Tensor:
@@ -122,6 +138,6 @@ def simulate_scans(points: Tensor, real: Tensor, removed: Tensor, count: int, rn
     seen = _unless_too_few(seen & real, real)
     odds = _by_row(LOSSES, counts, points)
     odds[:sampled] *= ~rng.bernoulli(WHOLE_SHARE, sampled, 1)
-    seen = _unless_too_few(seen & ~(removed & (rng.uniform(0, 1, batch, 1) < odds[:, 4:])), seen)
-    seen = _unless_too_few(seen & ~_cropped(points, odds[:, :4], rng), seen)
+    seen = _unless_too_few(seen & ~(removed & (rng.uniform(0, 1, batch, 1) < odds[:, 6:])), seen)
+    seen = _unless_too_few(seen & ~_cropped(points, odds[:, :6], rng), seen)
     return _measure(points, seen, counts, count, rng)

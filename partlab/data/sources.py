@@ -24,7 +24,7 @@ from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS
 from partlab.shapes import furniture
 from partlab.shapes.categories import FURNITURE, Category
-from partlab.shapes.frames import USUAL_FRONT, axis_vector, orientation, to_unit_sphere
+from partlab.shapes.frames import orientation, to_unit_sphere, usual_front
 from partlab.shapes.sampling import choose_rows
 from partlab.shapes.shape import UNLABELLED, Shape
 from partlab.shapes.signatures import shape_signatures
@@ -200,9 +200,8 @@ class SourceReader:
                     f"give the source as '{{path: {self.source.path}, up: z}}', or with up: y"
                 )
         up = self.up or "y"
-        axis_vector(up, "up")
         given_front = self.front if self.up or not self.holds_scans else None
-        return up, given_front or USUAL_FRONT[up.strip().lower()[-1]]
+        return up, given_front or usual_front(up)
 
     def _match_pose(self) -> tuple[str, str]:
         """The axes under which the source's shapes look most like generated ones."""

@@ -55,6 +55,13 @@ def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
     return prompt
 
 
+def _reaching(heights: np.ndarray, floor: float) -> np.ndarray:
+    """Stretched from their top down to the floor."""
+    if len(heights) < 2 or heights.max() <= floor or not np.ptp(heights):
+        return heights
+    return np.interp(heights, (heights.min(), heights.max()), (floor, heights.max()))
+
+
 def _proposal(pipeline: Pipeline, order: Order, hedge: bool) -> Tensor | None:
     prior = pipeline.prior_of(order.placement.kind)
     prompt = prior_prompt(pipeline, order.placement, order.prompt)
@@ -62,6 +69,9 @@ def _proposal(pipeline: Pipeline, order: Order, hedge: bool) -> Tensor | None:
         return None
     prediction = prior(order.points[None], [prompt], [order.sample], [order.seed], PROPOSED_POINTS, hedge)
     points, labels, _ = _grown(prediction, 0)
+    if order.placement.floor is not None and BASE in prior.category.part_names:
+        legs = np.asarray(labels) == prior.category.find_part(BASE)
+        points[legs, 1] = _reaching(points[legs, 1], order.placement.floor)
     # What was seen wins: at the heights where the scan shows a part, the prior has no say in it.
     allowed = np.ones(len(points), bool)
     for part, name in enumerate(prior.category.part_names):
@@ -95,6 +105,7 @@ def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = 
             kinds = [placement.kind for placement in placements if placement.kind]
             own = [proposal for row in batch if (proposal := proposals[row]) is not None]
             proposal = torch.stack(own) if own else None
-            prediction = pipeline(torch.stack(clouds), prompts, samples, seeds, count, hedge, kinds, proposal)
+            floor = clouds[0].new_tensor([np.nan if p.floor is None else p.floor for p in placements])
+            prediction = pipeline(torch.stack(clouds), prompts, samples, seeds, count, hedge, kinds, proposal, floor)
             grown |= {row: _grown(prediction, index) for index, row in enumerate(batch)}
     return [grown[row] for row in range(len(orders))]

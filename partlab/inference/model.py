@@ -23,6 +23,7 @@ from partlab.inference.records import Completion, Options, PlacedCloud
 from partlab.nets import Observation
 from partlab.nets.segmenter import Verdict
 from partlab.shapes.categories import FURNITURE
+from partlab.shapes.frames import axis_name
 
 MAX_SAMPLES = 100
 MAX_NEW_POINTS = 10_000_000
@@ -62,7 +63,7 @@ class Model:
         self,
         points: ArrayLike,
         prompt: str | None = None,
-        up: str = "auto",
+        up: str | ArrayLike = "auto",
         front: str = "auto",
         samples: int = 1,
         seed: int = 0,
@@ -76,7 +77,7 @@ class Model:
 
         Args:
             prompt: Describes the missing part. Without one, what seems to be missing is added.
-            up: ``"y"``, ``"-z"`` and so on; ``"auto"`` chooses between y and z.
+            up: ``"y"``, ``"-z"`` or a vector. With ``"auto"`` a surface model finds any direction, and others y or z.
             front: The axis that the object faces; ``"auto"`` finds any heading.
             samples: How many answers. The first is the most typical; the others vary what the prompt leaves open.
             replace: Parts to remove first.
@@ -86,7 +87,9 @@ class Model:
             category: One of :attr:`categories`, if the model is not to recognise it.
         """
         parts = [replace] if isinstance(replace, str) else replace
-        options = Options(prompt, up, front, samples, seed, parts, new_points, dataset_frame, hedge, category)
+        options = Options(
+            prompt, axis_name(up), front, samples, seed, parts, new_points, dataset_frame, hedge, category
+        )
         self.check(options)
         placed_cloud = self._one(points, options)
         [answers] = self.complete_placed([placed_cloud], options)
@@ -183,7 +186,7 @@ class Model:
                 distinct[index] = distinct_sample(cloud, options.seed)
             except PartlabError as error:
                 results[index] = error
-        placements = place(self.pipeline, list(distinct.values()), up, front, True, kind) if distinct else []
+        placements = place(self.pipeline, list(distinct.values()), up, front, True, kind)
         for index, placement in zip(distinct, placements, strict=True):
             results[index] = self._segment_placed(clouds[index], placement)
         return [results[index] for index in range(len(clouds))]
@@ -198,7 +201,8 @@ class Model:
         }.get(verdict)
         if not placement.up_is_sure:
             also = f" Also, {caution}" if caution else ""
-            return UnclearUpError(f"cannot tell whether y or z is up; give --up y or --up z (up= in Python).{also}")
+            doubt = "which way" if self.pipeline.recognises else "whether y or z"
+            return UnclearUpError(f"cannot tell {doubt} is up; give it, as in --up y or --up z (up= in Python).{also}")
         labels = placement.labels
         if labels is None:
             labels = part_logits(self.pipeline, placement.points).argmax(1)

@@ -133,6 +133,7 @@ class Pipeline(nn.Module):
         hedge: bool = False,
         kinds: Sequence[str] = (),
         proposal: Tensor | None = None,
+        floor: Tensor | None = None,
     ) -> Prediction:
         """New points for posed clouds, in those clouds' coordinates. See :class:`Observation` for the rest."""
         tokens = None if self.text is None else self.text.tokenise(prompts or [""] * len(points))
@@ -143,5 +144,6 @@ class Pipeline(nn.Module):
         seen.hedge = hedge
         seen.kinds = list(kinds)
         seen.proposal = None if proposal is None else frame.enter(proposal)
+        seen.floor = None if floor is None else (floor - frame.centre[:, 0, 1]) / frame.scale[:, 0, 0]
         prediction = self.completer(seen)
         return replace(prediction, points=frame.leave(prediction.points), coarser=[], parts=None)

@@ -9,10 +9,11 @@ from torch import Tensor
 
 from partlab import ops
 from partlab.errors import PartlabError
-from partlab.inference.cleaning import MIN_POINTS, object_rows
+from partlab.inference.cleaning import MIN_POINTS, object_rows, supporting_planes, without_strays
 from partlab.inference.pipeline import Pipeline
+from partlab.inference.upright import SAME_DIRECTION, guess_up, levelled, nearest_axis
 from partlab.nets.segmenter import Verdict
-from partlab.shapes.frames import USUAL_FRONT, axis_vector, orientation
+from partlab.shapes.frames import axis_vector, bounds, orientation, usual_front
 from partlab.shapes.sampling import choose_rows
 
 PLACED_POINTS = 16384
@@ -36,7 +37,8 @@ class Placement:
         points: (N, 3) a cleaned sample of the object, placed.
         clutter: (M, 3) the floor and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
-        up_is_sure: False when y and z looked about equally upright, or neither did.
+        up_is_sure: False when two directions looked about equally upright, or none did.
+        floor: Its height as placed, if it was seen or given.
         kind, labels, hidden_height: The :class:`Recognition` of ``points``, if the network gives one.
     """
 
@@ -48,6 +50,7 @@ class Placement:
     clutter: np.ndarray
     verdict: np.ndarray | None = None
     up_is_sure: bool = True
+    floor: float | None = None
     kind: str | None = None
     labels: np.ndarray | None = None
     hidden_height: float = 0.0
@@ -110,7 +113,7 @@ def _stand(pipeline: Pipeline, points: np.ndarray, up: str, front: str | None) -
     size = float(np.median(np.linalg.norm(points - origin, axis=1)))
     placement = Placement(origin, size, rotation, up, points, points)
     placed = placement.enter(points)
-    rows = object_rows(placed, pipeline.segmenter)
+    rows, placement.floor = object_rows(placed, pipeline.segmenter)
     placement.points = placed[rows]
     placement.clutter = np.delete(placed, rows, 0)
     return placement
@@ -136,6 +139,9 @@ def _recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind
             placement.labels = found.labels[row, nearest[0, :, 0]].cpu().numpy()
             placement.kind = found.kinds[row]
             placement.hidden_height = float(found.hidden_height[row])
+            if placement.floor is not None:
+                low, high = (corner[0] for corner in bounds(points[row, None]))
+                placement.hidden_height = float((low[1] - placement.floor) / (high - low).norm())
             placement.turn_to_front(float(found.heading[row]))
 
 
@@ -145,7 +151,37 @@ def _assumed_axes(pipeline: Pipeline, up: str, front: str) -> tuple[str, str]:
     if front.lower() != "auto":
         return up, front
     as_trained = np.array_equal(axis_vector(up, "up"), axis_vector(pipeline.up, "up"))
-    return up, pipeline.front if as_trained else USUAL_FRONT[up.strip().lower()[-1]]
+    return up, pipeline.front if as_trained else usual_front(up)
+
+
+def _better_of_y_and_z(
+    pipeline: Pipeline, distinct: Sequence[np.ndarray], facing: str | None, turn: bool
+) -> list[Placement]:
+    ups = [axis for axis in "yz" if facing is None or abs(axis_vector(facing, "front")["xyz".index(axis)]) < 0.8]
+    options = [_stand(pipeline, points, axis, facing) for points in distinct for axis in ups]
+    _face_front(pipeline, options, turn)
+    chosen = []
+    for start in range(0, len(options), len(ups)):
+        best, *others = sorted(options[start : start + len(ups)], key=lambda option: -option.upright)
+        tipped = best.verdict is not None and best.verdict.argmax() == Verdict.TIPPED
+        best.up_is_sure = all(best.upright >= UP_ODDS * other.upright and not tipped for other in others)
+        chosen.append(best)
+    return chosen
+
+
+def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray) -> Placement:
+    """On its floor, if there is one on which the object looks upright; or else as the object alone suggests."""
+    for normal in supporting_planes(points):
+        placement = _stand(pipeline, points, nearest_axis(normal), None)
+        if placement.floor is not None:
+            guess = guess_up(pipeline, placement.points, any_axis=False)[0]
+            if axis_vector(guess.up, "up")[1] > SAME_DIRECTION:
+                return placement
+    kept = points[without_strays(points)]
+    best, second = guess_up(pipeline, kept)
+    placement = _stand(pipeline, points, levelled(pipeline, kept, best.up), None)
+    placement.up_is_sure = best.probability >= UP_ODDS * second.probability
+    return placement
 
 
 @torch.no_grad()
@@ -158,22 +194,21 @@ def place(
     kind: str | None = None,
 ) -> list[Placement]:
     """Clean and pose sampled clouds. ``with_verdict`` asks for a verdict even where the pose is given."""
+    if not distinct:
+        return []
     finds_front = front.lower() == "auto"
     if pipeline.segmenter is None:
         up, front = _assumed_axes(pipeline, up, front)
     facing = None if front.lower() == "auto" else front
-    ups = [up]
-    if up.lower() == "auto":
-        ups = [axis for axis in "yz" if facing is None or not axis_vector(facing, "front") @ axis_vector(axis, "up")]
-    options = [_stand(pipeline, points, axis, facing) for points in distinct for axis in ups]
-    if pipeline.segmenter is not None and (with_verdict or len(ups) > 1 or facing is None):
-        _face_front(pipeline, options, turn=facing is None)
-    chosen = []
-    for start in range(0, len(options), len(ups)):
-        best, *others = sorted(options[start : start + len(ups)], key=lambda option: -option.upright)
-        tipped = best.verdict is not None and best.verdict.argmax() == Verdict.TIPPED
-        best.up_is_sure = all(best.upright >= UP_ODDS * other.upright and not tipped for other in others)
-        chosen.append(best)
+    if up.lower() != "auto":
+        placements = [_stand(pipeline, points, up, facing) for points in distinct]
+    elif pipeline.recognises and finds_front:
+        placements = [_stand_any_way_up(pipeline, points) for points in distinct]
+    else:
+        placements = _better_of_y_and_z(pipeline, distinct, facing, finds_front)
+    turn = finds_front and not pipeline.recognises
+    if pipeline.segmenter is not None and placements[0].verdict is None and (with_verdict or turn):
+        _face_front(pipeline, placements, turn)
     if pipeline.recognises:
-        _recognise(pipeline, chosen, finds_front, kind)
-    return chosen
+        _recognise(pipeline, placements, finds_front, kind)
+    return placements

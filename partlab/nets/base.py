@@ -110,6 +110,7 @@ class Observation:
         hedge: Asks a network that ``hedges`` to blur over the likely answers, and not to give one of them.
         kinds: What each object is, for a network that ``recognises`` objects.
         proposal: (B, M, 3) points that a prior proposes for parts that are wholly unseen, for such a network.
+        floor: (B,) the height of the floor, for such a network; NaN where it is not known.
     """
 
     points: Tensor
@@ -123,6 +124,7 @@ class Observation:
     hedge: bool = False
     kinds: list[str] = field(default_factory=list)
     proposal: Tensor | None = None
+    floor: Tensor | None = None
 
     def noise(self, *shape: int) -> Tensor:
         """(B, *shape) normal noise: fresh in training, else a function of each row's seed and sample alone."""
@@ -219,6 +221,14 @@ class CompletionNetwork(Network):
 
     def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
         """Of normalised points that stand upright. ``kind`` says what they are."""
+        raise NotImplementedError
+
+    def up_scores(self, points: Tensor, directions: Tensor) -> Tensor:
+        """(B, D) log likelihoods that each of (D, 3) directions is up, for a network that ``recognises``."""
+        raise NotImplementedError
+
+    def pose_error(self, points: Tensor) -> Tensor:
+        """(B, 3, 3) the rotations that took about upright clouds off their pose, for such a network."""
         raise NotImplementedError
 
     def swap_part(self, seen: Observation, part: int) -> Prediction:

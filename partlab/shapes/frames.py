@@ -1,10 +1,12 @@
 """Axes and normalisation. Inside partlab y is up and objects face +z."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import ceil, pi, tau
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from partlab.errors import PartlabError
@@ -14,20 +16,37 @@ TRIMMED_SHARE = 0.01
 
 
 def axis_vector(name: str, option: str) -> np.ndarray:
-    """``"z"``, ``"+z"`` or ``"-y"`` as a unit vector."""
+    """``"z"``, ``"-y"`` or ``"0.1,-0.8,0.6"`` as a unit vector."""
     text = name.strip().lower()
-    if text not in [sign + axis for sign in ("", "+", "-") for axis in "xyz"]:
-        raise PartlabError(f"{option} must be x, y or z with an optional sign, or auto; not {name!r}")
-    return np.eye(3)["xyz".index(text[-1])] * (-1 if text[0] == "-" else 1)
+    if text in [sign + axis for sign in ("", "+", "-") for axis in "xyz"]:
+        return np.eye(3)["xyz".index(text[-1])] * (-1 if text[0] == "-" else 1)
+    with suppress(ValueError):
+        vector = np.array(text.strip("[]()").replace(",", " ").split(), float)
+        if vector.shape == (3,) and 0 < (length := np.linalg.norm(vector)) < np.inf:
+            return vector / length
+    raise PartlabError(f"{option} must be x, y or z with an optional sign, three numbers, or auto; not {name!r}")
+
+
+def axis_name(vector: ArrayLike) -> str:
+    """The reverse of :func:`axis_vector`."""
+    return (
+        vector if isinstance(vector, str) else ",".join(f"{value:.4g}" for value in np.ravel(np.array(vector, float)))
+    )
+
+
+def usual_front(up: str) -> str:
+    """Where objects mostly face in files with this up direction, or with the axis nearest to it."""
+    return USUAL_FRONT["xyz"[np.abs(axis_vector(up, "up")).argmax()]]
 
 
 def orientation(up: str, front: str | None = None) -> np.ndarray:
-    """The (3, 3) rotation R for which ``points @ R.T`` has y up and faces +z."""
+    """The (3, 3) rotation R for which ``points @ R.T`` has y up and faces +z, or as near to ``front`` as is level."""
     upward = axis_vector(up, "up")
-    forward = axis_vector(front or USUAL_FRONT[up.strip().lower()[-1]], "front")
-    if upward @ forward:
+    forward = axis_vector(front or usual_front(up), "front")
+    forward = forward - upward * (upward @ forward)
+    if (length := np.linalg.norm(forward)) < 0.1:
         raise PartlabError(f"up ({up}) and front ({front}) lie on one axis; give two different axes")
-    return np.stack([np.cross(upward, forward), upward, forward])
+    return np.stack([np.cross(upward, forward / length), upward, forward / length])
 
 
 def turn(points: Tensor, angles: Tensor) -> Tensor:

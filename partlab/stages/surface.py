@@ -13,11 +13,11 @@ from partlab.data.surfaces import DIAGONAL, SurfaceBatch
 from partlab.nets import SurfaceNet
 from partlab.nets.segmenter import bin_angles
 from partlab.nets.surface.field import NEAR, Features
-from partlab.nets.surface.recogniser import BOX_UNIT, ROTATION_UNIT, UP_BINS
+from partlab.nets.surface.recogniser import BOX_UNIT, ROTATION_UNIT, UP_BINS, hidden_heights
 from partlab.nets.surface.volume import Volume
 from partlab.protocols.benchmarks import ScanCompletion
 from partlab.shapes.categories import KINDS
-from partlab.shapes.frames import even_directions
+from partlab.shapes.frames import bounds, even_directions
 from partlab.shapes.sampling import pick
 from partlab.stages.completion import CompletionStage
 
@@ -29,6 +29,8 @@ OFFSET_REACH = 2.0
 # How sharply the true up direction and heading are spread over their bins, as von Mises concentrations.
 UP_CONCENTRATION = 35.0
 HEADING_CONCENTRATION = 90.0
+# And the square root of the hidden height.
+FLOOR_SPREAD = 0.025
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -77,6 +79,7 @@ class SurfaceStage(CompletionStage):
             "offsets": offset_weight,
             "labels": label_weight,
             "box": 6 * pose_weight,
+            "floor": 3 * pose_weight,
             "rotation": 3 * pose_weight,
             **dict.fromkeys(("up", "heading"), pose_weight),
             "kind": pose_weight,
@@ -114,11 +117,15 @@ class SurfaceStage(CompletionStage):
     def _overview_terms(self, batch: SurfaceBatch) -> dict[str, Tensor]:
         views = batch.views
         outputs = self.network.recogniser(views.points.flatten(0, 1))
-        up, heading, rotation, box, kinds = (output.unflatten(0, views.points.shape[:2]) for output in outputs)
+        up, heading, rotation, box, kinds, floor = (output.unflatten(0, views.points.shape[:2]) for output in outputs)
         true_up = UP_CONCENTRATION * (views.up[:, None] * even_directions(UP_BINS, self.device)).sum(-1)
         true_heading = HEADING_CONCENTRATION * (views.heading[:, None] - bin_angles(self.device)).cos()
         rotation_errors = (rotation[2:] - views.rotations) / ROTATION_UNIT
+        low, high = bounds(views.points[3])
+        hidden = ((low[:, 1] - batch.true_box[:, 0, 1]) / (high - low).norm(dim=-1)).clamp(min=0)
+        true_floor = -((hidden[:, None].sqrt() - hidden_heights(self.device).sqrt()) / FLOOR_SPREAD).square() / 2
         return {
+            "floor": functional.cross_entropy(floor[3], true_floor.softmax(-1)),
             "up": functional.cross_entropy(up[0], true_up.softmax(-1)),
             "heading": functional.cross_entropy(heading[1], true_heading.softmax(-1)),
             "rotation": rotation_errors.abs().mean(),

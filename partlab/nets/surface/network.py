@@ -10,13 +10,22 @@ from partlab import ops
 from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Minimums, Observation, Prediction, Recognition, Size, SizeTable
 from partlab.nets.segmenter import HEADING_BINS, bin_angles, peak_angle
-from partlab.nets.surface.field import Features, Reading, SurfaceField
-from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, Overview, Recogniser
+from partlab.nets.surface.field import NEAR, Features, Reading, SurfaceField
+from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, UP_BINS, Overview, Recogniser, hidden_heights
 from partlab.nets.surface.volume import Volume
-from partlab.shapes.frames import bounds, turn
+from partlab.shapes.frames import bounds, even_directions, quaternion_matrices, rotation_matrices, turn
 from partlab.shapes.sampling import pick, subsample
 
+MIN_HIDDEN_HEIGHT = 0.06
+MIN_HIDDEN_PROBABILITY = 0.45
+HIDDEN_QUANTILES = (0.25, 0.75)
+MAX_FLOOR_SURPRISE = 0.8
+LAYERS = 20
+LAYER_SHARE = 0.6
 HEADING_VIEWS = 6
+UP_VIEWS = 12
+# Interpolates between the bins of the up direction.
+UP_SHARPNESS = 60.0
 QUERIES_PER_INPUT_POINT = 2
 QUERIES_PER_VOXEL = 3
 # A voxel is searched from the first probability, and in full from the second.
@@ -37,8 +46,18 @@ def _mirrored_box(box: Tensor) -> Tensor:
     return _mirrored(box).sort(1).values
 
 
-def _volume(box: Tensor, on_floor: bool = False) -> Volume:
-    return Volume(box, torch.full((len(box),), on_floor, device=box.device))
+def _volume(box: Tensor, on_floor: Tensor | bool = False) -> Volume:
+    return Volume(box, torch.zeros_like(box[:, 0, 0], dtype=torch.bool) | on_floor)
+
+
+def _hidden_height(logits: Tensor) -> Tensor:
+    """(B,) first whether the base is hidden at all, and then how much of it, given that."""
+    heights = hidden_heights(logits.device)
+    is_hidden = (logits.softmax(-1) * (heights > MIN_HIDDEN_HEIGHT)).sum(-1, keepdim=True) > MIN_HIDDEN_PROBABILITY
+    odds = logits.masked_fill((heights > MIN_HIDDEN_HEIGHT) != is_hidden, -torch.inf).softmax(-1)
+    # The mean of the middle half of that distribution.
+    middle = odds.cumsum(-1).clamp(*HIDDEN_QUANTILES).diff(prepend=torch.full_like(odds[:, :1], HIDDEN_QUANTILES[0]))
+    return (middle * heights).sum(-1) / middle.sum(-1)
 
 
 def _spacing(points: Tensor) -> Tensor:
@@ -57,7 +76,7 @@ class SurfaceNet(CompletionNetwork):
         kinds: Set from the data: the kinds of object that it tells apart, and the parts of each.
         size: Set by the experiment's ``size``.
         dims: Overrides of single dimensions, such as ``{grid: 48}``.
-        threshold: The least confidence of a new point.
+        threshold: How likely a new point must be to lie on the surface, given the size that the object was taken for.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -70,7 +89,7 @@ class SurfaceNet(CompletionNetwork):
         "heads": (2, 4, 6),
         "layers": (1, 4, 8),
         "decoder_width": (16, 96, 256),
-        "anchors": (8, 40, 96),
+        "anchors": (8, 56, 96),
         "recogniser_width": (16, 128, 384),
         "recogniser_layers": (1, 4, 8),
     }
@@ -86,7 +105,7 @@ class SurfaceNet(CompletionNetwork):
         kinds: dict[str, list[int]] | None = None,
         size: Size = "paper",
         dims: dict[str, int] | None = None,
-        threshold: float = 0.45,
+        threshold: float = 0.35,
     ) -> None:
         super().__init__(size, dims)
         if self.dims.grid % 8 or self.dims.grid > 256:
@@ -109,15 +128,17 @@ class SurfaceNet(CompletionNetwork):
     def _overview(self, points: Tensor) -> Overview:
         """Of posed clouds: the mean over two samples of their points and two of their mirror images."""
         clouds = [self._thinned(points if start < 2 else _mirrored(points), start) for start in range(4)]
-        up, heading, rotation, box, kinds = (
-            o.unflatten(0, (2, 2, -1)).mean(1) for o in self.recogniser(torch.cat(clouds))
-        )
+        outputs = self.recogniser(torch.cat(clouds))
+        up, heading, rotation, box, kinds, floor = (output.unflatten(0, (2, 2, -1)).mean(1) for output in outputs)
         box = (box[0] + _mirrored_box(box[1])) / 2
         low, high = bounds(points)
         box = torch.stack([box[:, 0].minimum(low), box[:, 1].maximum(high)], 1)
-        return Overview(up[0], heading[0], (rotation[0] - _mirrored(rotation[1])) / 2, box, kinds.mean(0))
+        box[:, 0, 1] = low[:, 1] - _hidden_height(floor.mean(0)) * (high - low).norm(dim=-1)
+        return Overview(
+            up[0], heading[0], (rotation[0] - _mirrored(rotation[1])) / 2, box, kinds.mean(0), floor.mean(0)
+        )
 
-    def _heading(self, points: Tensor) -> Tensor:
+    def _heading(self, points: Tensor, rounds: int = 2) -> Tensor:
         """By the vote of views at several turns, and then by what is still off."""
         steps = range(0, HEADING_BINS, HEADING_BINS // HEADING_VIEWS)
         angles = bin_angles(points.device)
@@ -126,9 +147,22 @@ class SurfaceNet(CompletionNetwork):
         heading = peak_angle(
             torch.stack([vote.roll(-step, -1) for vote, step in zip(votes, steps, strict=True)]).mean(0)
         )
-        for _ in range(2):
+        for _ in range(rounds):
             heading = heading + self._overview(turn(points, -heading)).rotation[:, 1]
         return heading
+
+    def up_scores(self, points: Tensor, directions: Tensor) -> Tensor:
+        quaternions = torch.randn(UP_VIEWS, 4, generator=torch.Generator().manual_seed(0))
+        rotations = quaternion_matrices(quaternions).to(points)
+        views = [self._thinned(points, start) @ rotation.T for start, rotation in enumerate(rotations)]
+        votes = self.recogniser(torch.cat(views)).up.softmax(-1).unflatten(0, (UP_VIEWS, -1))
+        nearness = (UP_SHARPNESS * even_directions(UP_BINS, points.device) @ rotations @ directions.T).softmax(1)
+        return (votes @ nearness).clamp(min=1e-9).log().mean(0)
+
+    def pose_error(self, points: Tensor) -> Tensor:
+        heading = self._heading(points, rounds=0)
+        rotation = self._overview(turn(points, -heading)).rotation
+        return rotation_matrices(heading[:, None] * heading.new_tensor([0, 1, 0])) @ rotation_matrices(rotation)
 
     def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
         heading = self._heading(points) if find_heading else points.new_zeros(len(points))
@@ -146,10 +180,32 @@ class SurfaceNet(CompletionNetwork):
         offsets = (plain.offsets + _mirrored(image.offsets)) / 2
         return Reading((plain.near + image.near) / 2, offsets, plain.labels + image.labels)
 
-    def _views(self, points: Tensor) -> tuple[Features, Features]:
-        """The field in the whole object's box; and that of the mirror image, which takes the floor for known."""
-        box = self._overview(points).box
-        return self.field(points, _volume(box)), self.field(_mirrored(points), _volume(_mirrored_box(box), True))
+    def _views(self, points: Tensor, box: Tensor, on_floor: Tensor) -> tuple[Features, Features]:
+        """The field; and that of the mirror image, which takes the floor for known so that legs reach it."""
+        image = self.field(_mirrored(points), _volume(_mirrored_box(box), on_floor=True))
+        return self.field(points, _volume(box, on_floor)), image
+
+    def _box(self, seen: Observation, overview: Overview) -> tuple[Tensor, Tensor]:
+        """The whole object's, and (B,) whether it stands on a known floor."""
+        low, high = overview.box.clone().unbind(1)
+        if seen.proposal is not None:
+            least, most = bounds(torch.cat([seen.points, seen.proposal], 1))
+            grows_down = least[:, 1] < bounds(seen.points)[0][:, 1] - MIN_HIDDEN_HEIGHT
+            low = low.minimum(least)
+            low[:, 1] = least[:, 1].where(grows_down, low[:, 1])
+            high = high.maximum(most)
+        on_floor = torch.zeros_like(low[:, 1], dtype=torch.bool)
+        if seen.floor is not None:
+            # Far above a floor, an object hangs or stands on something else.
+            on_floor = seen.floor > low[:, 1] - MAX_FLOOR_SURPRISE * (high - low).norm(dim=-1)
+            low[:, 1] = seen.floor.where(on_floor, low[:, 1])
+        return torch.stack([low, high], 1), on_floor
+
+    def _reached(self, overview: Overview, scan: Tensor, points: Tensor) -> Tensor:
+        """(B, Q) the probability that the object goes on down to each point."""
+        low, high = bounds(scan)
+        depths = (low[:, 1:2] - points[..., 1]) / (high - low).norm(dim=-1, keepdim=True) - NEAR
+        return ((depths[..., None] <= hidden_heights(points.device)) * overview.floor.softmax(-1)[:, None]).sum(-1)
 
     def _queries(self, features: Features, points: Tensor) -> tuple[Tensor, Tensor]:
         """(B, Q, 3) points spread over the voxels that may hold unseen surface, and (B, Q) which are needed."""
@@ -164,17 +220,32 @@ class SurfaceNet(CompletionNetwork):
         return features.volume.centres(pick(odds, count), side, within), needed
 
     def forward(self, seen: Observation) -> Prediction:
-        views = self._views(seen.points if seen.proposal is None else torch.cat([seen.points, seen.proposal], 1))
-        queries, needed = self._queries(views[0], seen.points)
+        overview = self._overview(seen.points)
+        box, on_floor = self._box(seen, overview)
+        shown = seen.points if seen.proposal is None else torch.cat([seen.points, seen.proposal], 1)
+        views = self._views(shown, box, on_floor)
+        queries, kept = self._queries(views[0], seen.points)
         points = queries + self._read(views, queries).offsets
         reading = self._read(views, points)
         points = points + reading.offsets
         confidence = reading.near.sigmoid()
         diagonal = views[0].volume.diagonal[:, 0]
         gap = (GAP_SPACINGS * _spacing(seen.points)).clamp(GAP[0] * diagonal, GAP[1] * diagonal)
-        kept = needed & (confidence > self.threshold) & (ops.nearest_distances(points, seen.points) > gap)
+        kept &= confidence > self._thresholds(points, confidence * kept, box)
+        kept &= ops.nearest_distances(points, seen.points) > gap
+        kept &= ~on_floor[:, None] | (points[..., 1] >= box[:, :1, 1])
         if seen.proposal is not None:
             # A proposal is no evidence.
-            confidence = self._read(self._views(seen.points), points).near.sigmoid()
-        labels = self._parts(reading.labels, seen.kinds or self.recognise(seen.points, False).kinds)
-        return Prediction(points, labels=labels, kept=kept, confidence=confidence)
+            confidence = self._read(self._views(seen.points, box, on_floor), points).near.sigmoid()
+        confidence = confidence * self._reached(overview, seen.points, points).masked_fill(on_floor[:, None], 1)
+        kinds = seen.kinds or [list(self.kinds)[index] for index in overview.kinds.argmax(-1).tolist()]
+        return Prediction(points, labels=self._parts(reading.labels, kinds), kept=kept, confidence=confidence)
+
+    def _thresholds(self, points: Tensor, confidence: Tensor, box: Tensor) -> Tensor:
+        """An object has surface at every height, so where all of a layer is in doubt its likeliest points are kept."""
+        low, high = box[..., 1].split(1, 1)
+        level = (points[..., 1] - low) / (high - low).clamp(min=1e-6)
+        layers = (level * LAYERS).long().clamp(0, LAYERS - 1)
+        best = confidence.new_zeros(len(points), LAYERS).scatter_reduce(1, layers, confidence, "amax").gather(1, layers)
+        lowered = (LAYER_SHARE * best).clamp(self.threshold / 3, self.threshold)
+        return lowered.where((level >= 0) & (level <= 1), self.threshold)

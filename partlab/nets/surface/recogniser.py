@@ -12,6 +12,8 @@ from partlab.nets.segmenter import HEADING_BINS
 from partlab.shapes.frames import Frame, bounds
 
 UP_BINS = 160
+FLOOR_BINS = 32
+MAX_HIDDEN_HEIGHT = 1.1
 # It reads one in so many of the points that the field reads.
 THINNING = 4
 PATCH_POINTS = 16
@@ -30,6 +32,8 @@ class Overview(NamedTuple):
         rotation: (B, 3) the rotation vector by which a nearly posed scan is still off.
         box: (B, 2, 3) the corners of the whole object, for a posed one.
         kinds: (B, K) logits.
+        floor: (B, FLOOR_BINS) logits of the :func:`hidden_heights`. A base is either hidden or not, so one guess would
+            lie between the two.
     """
 
     up: Tensor
@@ -37,6 +41,12 @@ class Overview(NamedTuple):
     rotation: Tensor
     box: Tensor
     kinds: Tensor
+    floor: Tensor
+
+
+def hidden_heights(device: torch.device) -> Tensor:
+    """(FLOOR_BINS,) how far an object may go on below its scan, in the scan's diagonals."""
+    return MAX_HIDDEN_HEIGHT * torch.linspace(0, 1, FLOOR_BINS, device=device).square()
 
 
 def _position_features(points: Tensor, half: Tensor) -> Tensor:
@@ -61,7 +71,7 @@ class Recogniser(nn.Module):
         self.embed = nn.Sequential(mlp(width // 2 + 27, width, width, norm=True), nn.LayerNorm(width))
         self.transformer = nn.Sequential(*(Block(width, dims.heads, 2 * width) for _ in range(dims.recogniser_layers)))
         self.norm = nn.LayerNorm(width)
-        self.sizes = (UP_BINS, HEADING_BINS, 3, 6, kind_count)
+        self.sizes = (UP_BINS, HEADING_BINS, 3, 6, kind_count, FLOOR_BINS)
         self.hidden = nn.Sequential(nn.Linear(2 * width, 3 * width), nn.GELU())
         self.heads = nn.ModuleList(nn.Linear(3 * width, size) for size in self.sizes)
 
@@ -78,6 +88,6 @@ class Recogniser(nn.Module):
         place = _position_features(centres, (high - low) / 2 / frame.scale).to(local.dtype)
         tokens = self.norm(self.transformer(self.embed(torch.cat([local, place], -1))))
         hidden = self.hidden(torch.cat([2 * tokens.mean(1), ops.max_pool(tokens) - 1], -1))
-        up, heading, rotation, shift, kinds = (head(hidden).float() for head in self.heads)
+        up, heading, rotation, shift, kinds, floor = (head(hidden).float() for head in self.heads)
         box = seen_box + BOX_UNIT * 2 * frame.scale * shift.view(-1, 2, 3)
-        return Overview(up, heading, ROTATION_UNIT * rotation, box, kinds)
+        return Overview(up, heading, ROTATION_UNIT * rotation, box, kinds, floor)

@@ -12,7 +12,7 @@ from partlab.inference.records import Completion
 
 # A part with a smaller share of the new points has only been touched up.
 MIN_ADDED_SHARE = 0.03
-UNCLEAR_UP = "Cannot tell whether y or z is up. It is drawn with y up; choose its axis under Up."
+UNCLEAR_UP = "Cannot tell which way is up. It is drawn with y up; choose its axis under Up."
 # The library's messages are written for the command line.
 _PAGE_REMEDIES = {
     r"replace it \(--replace [^)]*\)": "choose it under Remove",

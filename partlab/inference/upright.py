@@ -1,0 +1,75 @@
+"""Which way is up, anywhere on the sphere, for a network that recognises objects."""
+
+from collections.abc import Sequence
+from math import cos, radians
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from partlab.inference.pipeline import Pipeline
+from partlab.shapes.frames import axis_name, axis_vector, even_directions, orientation
+from partlab.shapes.sampling import choose_rows
+
+# How often files have each axis up. The rest are in a camera's frame, and may have any direction.
+AXIS_PRIORS = {"y": 0.36, "z": 0.36, "-y": 0.05, "-z": 0.01, "x": 0.01, "-x": 0.01}
+TILTED_PRIOR = 0.2
+FLOOR_PRIOR = 0.8
+SAME_AXIS = cos(radians(2))
+SEARCHED_DIRECTIONS = 600
+# A file that is tilted by less than this is taken to be level, which it then most likely is.
+MAX_LEVEL_TILT = radians(7)
+LEVELLING_ROUNDS = 3
+SAME_DIRECTION = cos(radians(35))
+
+
+class UpGuess(NamedTuple):
+    """An axis or a vector as ``--up`` takes it, and its probability."""
+
+    up: str
+    probability: float
+
+
+def _sample(pipeline: Pipeline, points: np.ndarray) -> torch.Tensor:
+    cloud = torch.from_numpy(points[choose_rows(len(points), pipeline.sample_points)])[None]
+    return pipeline.frame_of(cloud).enter(cloud).to(pipeline.device, torch.float32)
+
+
+def nearest_axis(direction: np.ndarray) -> str:
+    """The axis that a floor's normal is, but for noise; or else that normal."""
+    return next((name for name in AXIS_PRIORS if direction @ axis_vector(name, "up") > SAME_AXIS), axis_name(direction))
+
+
+def guess_up(pipeline: Pipeline, points: np.ndarray, any_axis: bool = True) -> Sequence[UpGuess]:
+    """Distinct up directions for an object's (N, 3) points, the likeliest first.
+
+    Without ``any_axis`` the points stand on a floor with y up, and only the object can speak against that.
+    """
+    priors = list(AXIS_PRIORS.values()) if any_axis else [FLOOR_PRIOR * (name == "y") for name in AXIS_PRIORS]
+    axes = np.stack([axis_vector(name, "up") for name in AXIS_PRIORS])
+    searched = even_directions(SEARCHED_DIRECTIONS, torch.device("cpu")).double().numpy()
+    cloud = _sample(pipeline, points)
+    directions = np.concatenate([axes, searched])
+    likelihoods = pipeline.completer.up_scores(cloud, cloud.new_tensor(directions))[0].softmax(0).cpu().numpy()
+    masses = likelihoods * np.r_[priors, np.full(len(searched), TILTED_PRIOR / len(searched))]
+    masses = masses / masses.sum()
+    guesses = []
+    for _ in range(2):
+        near = directions @ directions.T > SAME_DIRECTION
+        group = near[(near @ masses).argmax()]
+        best = (masses * group).argmax()
+        name = list(AXIS_PRIORS)[best] if best < len(axes) else axis_name(directions[best])
+        guesses.append(UpGuess(name, float(masses[group].sum())))
+        masses = masses * ~group
+    return guesses
+
+
+def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> str:
+    """``up``, corrected by the tilt that the network still sees."""
+    cloud = _sample(pipeline, points)
+    rotation = cloud.new_tensor(orientation(up))
+    for _ in range(LEVELLING_ROUNDS):
+        rotation = pipeline.completer.pose_error(cloud @ rotation.T)[0].T @ rotation
+    found = rotation[1].double().cpu().numpy()
+    is_level = up in AXIS_PRIORS and found @ axis_vector(up, "up") > cos(MAX_LEVEL_TILT)
+    return up if is_level else axis_name(found)
