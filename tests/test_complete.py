@@ -5,14 +5,13 @@ import shutil
 import subprocess
 import sys
 import warnings
-from importlib.util import find_spec
 
 import layouts
 import numpy as np
 import pytest
 import torch
 import trimesh
-from conftest import fit, reopen, require
+from conftest import fit, reopen
 from layouts import z_up
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
@@ -205,14 +204,6 @@ def test_an_input_is_never_replaced(trained, tmp_path, legless, refused):
     for output in (path, path.parent, tmp_path / "link/scan.ply"):
         assert "would be replaced" in refused("complete", trained("ppcc_chair"), path, "-o", output, *POSE)
     assert path.read_bytes() == before
-
-
-def test_a_mesh_is_written_through_open3d(trained, tmp_path, legless):
-    require(find_spec("open3d"), "Open3D")
-    write_cloud(tmp_path / "scan.ply", Cloud(legless + 100))
-    assert complete(trained("ppcc_chair"), tmp_path / "scan.ply", "-o", tmp_path / "out.ply", "--mesh", *POSE) == 0
-    mesh = trimesh.load(tmp_path / "out.obj")
-    assert len(mesh.faces) > 500 and np.abs(mesh.vertices - 100).max() < 3
 
 
 def test_a_segmented_folder_trains_and_is_marked_model_labelled(trained, tmp_path):

@@ -24,10 +24,13 @@ POINTS_AT_ONCE = 2_000_000
 Prepared = list[tuple["Job", "Cloud", "PlacedCloud"]]
 
 
-def model_parser(verb: str, description: str) -> ArgumentParser:
+def model_parser(verb: str, description: str, optional: bool = False) -> ArgumentParser:
     parser = ArgumentParser(f"partlab {verb}", description=description)
     parser.add_argument(
-        "model", metavar="MODEL", help="furniture (the shipped model), a run folder or its model.safetensors"
+        "model",
+        metavar="MODEL",
+        nargs="?" if optional else None,
+        help=f"furniture (the shipped model{', and the default' * optional}), a run folder or its model.safetensors",
     )
     parser.add_argument(
         "--networks", metavar="MODULE.CLASS", action="append", default=[], help="a class of your own that it holds"
@@ -63,7 +66,18 @@ def file_parser(verb: str, description: str) -> ArgumentParser:
     return parser
 
 
-def _batches(jobs: Sequence["Job"], fail: Callable[[PartlabError], None]) -> Iterator[list[tuple["Job", "Cloud"]]]:
+def _fail(job: "Job", error: Exception) -> None:
+    # A reader's error already names its file.
+    cause = str(error).removeprefix(f"{job.source}: ")
+    job.outcome.status, job.outcome.error = "failed", cause
+    say(f"partlab: error: {job.source}: {cause}")
+
+
+def _held_points(cloud: "Cloud") -> int:
+    return len(cloud.points) + (0 if cloud.mesh is None else len(cloud.mesh.points))
+
+
+def _batches(jobs: Sequence["Job"]) -> Iterator[list[tuple["Job", "Cloud"]]]:
     from rich.console import Console
     from rich.progress import track
 
@@ -75,8 +89,8 @@ def _batches(jobs: Sequence["Job"], fail: Callable[[PartlabError], None]) -> Ite
         try:
             batch.append((job, read_cloud(job.source, columns=job.columns)))
         except PartlabError as error:
-            fail(error)
-        if len(batch) == FILES_AT_ONCE or sum(len(cloud.points) for _, cloud in batch) > POINTS_AT_ONCE:
+            _fail(job, error)
+        if len(batch) == FILES_AT_ONCE or sum(_held_points(cloud) for _, cloud in batch) > POINTS_AT_ONCE:
             yield batch
             batch = []
     if batch:
@@ -94,32 +108,29 @@ def process(
     model: "Model", jobs: Sequence["Job"], options: "Options", finish: Callable[[Prepared], Iterator[Callable[[], str]]]
 ) -> int:
     """Study the files in batches. ``finish`` gives one writer per file, which says what it wrote."""
-    failures = 0
-
-    def fail(error: Exception, path: Path | None = None) -> None:
-        nonlocal failures
-        failures += 1
-        say(f"partlab: error: {f'{path}: ' if path else ''}{error}")
-
-    for batch in _batches(jobs, fail):
+    for batch in _batches(jobs):
         prepared: Prepared = []
         for (job, cloud), placed_cloud in zip(
             batch, model.prepare([cloud.points for _, cloud in batch], options), strict=True
         ):
             if isinstance(placed_cloud, PartlabError):
-                fail(placed_cloud, job.source)
+                _fail(job, placed_cloud)
             else:
+                job.outcome.placed(placed_cloud.placement, model.category)
                 prepared.append((job, cloud, placed_cloud))
         for (job, cloud, placed_cloud), write in zip(prepared, finish(prepared), strict=True):
             with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
                 try:
                     found = filter(None, [write(), placed_cloud.placement.kind, f"{placed_cloud.placement.up} up"])
                     say(f"{job.source} -> {', '.join(found)}", sys.stdout)
+                    job.outcome.status = "done"
                 except (PartlabError, OSError) as error:
-                    fail(error, job.source)
+                    _fail(job, error)
             cautions = [*_losses(cloud), *placed_cloud.cautions, *(str(warning.message) for warning in caught)]
-            for caution in dict.fromkeys(cautions):
+            job.outcome.warnings = list(dict.fromkeys(cautions))
+            for caution in job.outcome.warnings:
                 say(f"{job.source}: warning: {caution}")
+    failures = sum(job.outcome.status == "failed" for job in jobs)
     if failures and len(jobs) > 1:
         say(f"partlab: {failures} of {len(jobs)} files failed")
     return int(bool(failures))

@@ -1,6 +1,11 @@
 """``partlab complete``."""
 
+import signal
+import sys
+from argparse import ArgumentTypeError
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +17,23 @@ if TYPE_CHECKING:
     from partlab.inference.records import Completion, PlacedCloud
 
 
+def _json_path(text: str) -> Path:
+    """No input or result ends like this, so the summary cannot take the place of one."""
+    if not text.lower().endswith(".json"):
+        raise ArgumentTypeError(f"{text} must end in .json")
+    return Path(text).expanduser()
+
+
+@contextmanager
+def _exit_on_termination() -> Iterator[None]:
+    """Schedulers and `timeout` send SIGTERM, which would skip every ``finally``."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
 def run(verb: str, arguments: list[str]) -> int:
     parser = batch.file_parser(verb, "Complete point clouds or meshes, in their own units, position and heading.")
     parser.add_argument("--prompt", metavar="TEXT", help='describes the missing part, as in "tall curved back"')
@@ -20,17 +42,22 @@ def run(verb: str, arguments: list[str]) -> int:
     parser.add_argument(
         "--hedge", action="store_true", help="blur over the likely answers: nearer the truth on average"
     )
+    parser.add_argument("--unit", default="m", help="the files' unit, for lengths in a prompt: m, cm, mm, in or ft")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--points", metavar="N", type=int, help="how many points to add (default: the network's own)")
-    parser.add_argument("--mesh", action="store_true", help="also write each result as an OBJ mesh; needs Open3D")
+    parser.add_argument("--mesh", action="store_true", help="also write each result as a closed mesh")
+    parser.add_argument("--mesh-format", choices=("obj", "glb"), help="implies --mesh (default: obj)")
+    parser.add_argument("--summary", metavar="FILE.json", type=_json_path, help="also write what became of each file")
     args = parser.parse_intermixed_args(arguments)
 
     from partlab.cli.jobs import Job, plan_jobs
     from partlab.cli.leftovers import Leftovers
+    from partlab.cli.summary import write_summary
     from partlab.errors import name_some
-    from partlab.files.writing import require_open3d, write_cloud, write_mesh
+    from partlab.files.writing import write_cloud
     from partlab.inference.records import Options
-    from partlab.views.colours import coloured_cloud
+
+    mesh_format = args.mesh_format or ("obj" if args.mesh else None)
 
     def clouds(target: Path) -> list[Path]:
         return (
@@ -38,15 +65,19 @@ def run(verb: str, arguments: list[str]) -> int:
         )
 
     def outputs(target: Path) -> list[Path]:
-        meshes = [path.with_suffix(".obj") for path in clouds(target)] if args.mesh else []
+        meshes = [path.with_suffix(f".{mesh_format}") for path in clouds(target)] if mesh_format else []
         return clouds(target) + meshes + [target.with_suffix(".png")] * args.preview
 
-    def write_answer(job: Job, path: Path, cloud: "Cloud", answer: "Completion") -> str:
+    def write_answer(job: Job, path: Path, answer: "Completion") -> str:
         with job.recording(path):
-            write_cloud(path, coloured_cloud(answer, cloud))
-        if args.mesh:
-            with job.recording(path.with_suffix(".obj")):
-                write_mesh(path.with_suffix(".obj"), answer.points[answer.labels >= 0])
+            write_cloud(path, answer.cloud())
+        mesh_path = path.with_suffix(f".{mesh_format}") if mesh_format else None
+        if mesh_path:
+            from partlab.files.mesh_writing import write_meshes
+
+            with job.recording(mesh_path):
+                write_meshes(mesh_path, answer.meshes())
+        job.outcome.answered(answer, path, mesh_path)
         return f"{answer.generated.sum()} new points{f' for {answer.prompt!r}' if answer.prompt else ''}"
 
     def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: Iterable["Completion"]) -> str:
@@ -57,7 +88,7 @@ def run(verb: str, arguments: list[str]) -> int:
         told = []
         panels = []
         for path, answer in zip(clouds(job.target), answers, strict=True):
-            told.append(write_answer(job, path, cloud, answer))
+            told.append(write_answer(job, path, replace(answer, source=cloud)))
             if args.preview:
                 panels.append(answer_panel(placed_cloud, answer))
         if args.preview:
@@ -82,11 +113,19 @@ def run(verb: str, arguments: list[str]) -> int:
         args.dataset_frame,
         args.hedge,
         args.category,
+        args.unit,
     )
     model = batch.load_model(args)
     model.check(options)
-    if args.mesh:
-        require_open3d()
-    jobs = plan_jobs(args, outputs)
+    jobs = plan_jobs(args, outputs, [args.summary] if args.summary else [])
     leftovers = Leftovers(jobs)
-    return batch.process(model, jobs, options, finish)
+    if not args.summary:
+        return batch.process(model, jobs, options, finish)
+    summarise = partial(write_summary, args.summary, args.model, [job.outcome for job in jobs])
+    # A command that is killed outright must not leave an earlier batch's summary standing for its own.
+    summarise()
+    try:
+        with _exit_on_termination():
+            return batch.process(model, jobs, options, finish)
+    finally:
+        summarise()

@@ -5,10 +5,11 @@ from argparse import Namespace
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from partlab.cli.messages import say
+from partlab.cli.summary import Outcome
 from partlab.errors import PartlabError, name_some
 from partlab.files.columns import parse_names
 from partlab.files.ownership import Ledgers, check_replaceable, recording
@@ -23,12 +24,17 @@ class Job:
     Attributes:
         target: The name of its result, from which those of all its ``outputs`` are made.
         columns: The user's names for its columns.
+        outcome: What has become of it so far.
     """
 
     source: Path
     target: Path
     outputs: list[Path]
     columns: list[str] | None = None
+    outcome: Outcome = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.outcome = Outcome(str(self.source))
 
     def recording(self, output: Path) -> AbstractContextManager[None]:
         return recording([output], source=self.source.name, target=self.target.stem)

@@ -32,8 +32,7 @@ def run(verb: str, arguments: list[str]) -> int:
 
             with job.recording(job.target.with_suffix(".png")):
                 draw_segmentation(placed_cloud, job.target.with_suffix(".png"))
-        kind = placed_cloud.placement.kind
-        parts = model.pipeline.completer.kinds[kind] if kind else range(len(model.part_names))
+        parts = model.parts_of(placed_cloud.placement.kind)
         shares = (f"{model.part_names[part]} {(placed_cloud.labels == part).mean():.0%}" for part in parts)
         return f"{job.target}: {', '.join(shares)}"
 

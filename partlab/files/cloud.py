@@ -28,6 +28,7 @@ class Cloud:
         columns: Every other (N,) column of numbers, by name. Normals are ``nx``, ``ny`` and ``nz``.
         unread: What else the file holds, such as a column of text.
         las_header: A LAS file's header, with its point format, scales and coordinate reference system.
+        mesh: The mesh on whose surface the points were sampled.
     """
 
     points: np.ndarray
@@ -39,6 +40,11 @@ class Cloud:
     columns: Columns = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
     las_header: "LasHeader | None" = None
+    mesh: "Cloud | None" = None
+
+    @property
+    def is_mesh(self) -> bool:
+        return self.triangles is not None and len(self.triangles) > 0
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
         def select(values: np.ndarray | None) -> np.ndarray | None:

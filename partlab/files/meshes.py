@@ -84,4 +84,5 @@ def sample_surface(mesh: Cloud) -> Cloud:
     corners = mesh.triangles[chosen]
     cloud = mesh[corners[np.arange(len(corners)), weights.argmax(1)]]
     cloud.points = np.einsum("nc,ncd->nd", weights, mesh.points[corners])
+    cloud.mesh = Cloud(mesh.points, mesh.colours, triangles=mesh.triangles)
     return cloud

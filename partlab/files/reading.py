@@ -102,7 +102,7 @@ def read_cloud(path: str | Path, surface: bool = True, columns: str | Sequence[s
     try:
         with warnings.catch_warnings(action="ignore"):
             cloud = _read(path, names)
-            if surface and cloud.triangles is not None and len(cloud.triangles):
+            if surface and cloud.is_mesh:
                 cloud = meshes.sample_surface(cloud)
         if not np.isfinite(cloud.points).all():
             finite = np.isfinite(cloud.points).all(1)

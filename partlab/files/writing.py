@@ -1,4 +1,4 @@
-"""Writing clouds as PLY, PCD, XYZ, NPY, LAS or LAZ, and meshes through Open3D."""
+"""Writing clouds as PLY, PCD, XYZ, NPY, LAS or LAZ."""
 
 import re
 import warnings
@@ -20,8 +20,6 @@ ROWS_AT_ONCE = 2**18
 MAX_ROUNDING_SHARE = 1e-5
 # And in the file's units, which only map coordinates reach: a survey of a wide area keeps its centimetres.
 MAX_ROUNDING = 0.01
-MESHED_POINTS = 20_000
-ALPHA_SPACINGS = 1.5
 # By kind and size, since one type has different character codes on different systems.
 _PLY_TYPES = {
     "i1": "char",
@@ -173,28 +171,3 @@ def write_cloud(path: str | Path, cloud: Cloud, generated: np.ndarray | None = N
             las.write(file, columns, cloud.las_header, compress=suffix == ".laz")
     if suffix in _WRITERS and cloud.las_header is not None and las.has_crs(cloud.las_header):
         warnings.warn(f"{suffix} cannot hold its coordinate reference system; LAS and LAZ do", InputWarning, 2)
-
-
-def require_open3d() -> None:
-    try:
-        import open3d  # noqa: F401
-    except (ImportError, OSError) as error:
-        raise PartlabError(f"a mesh needs Open3D ({error}); install partlab's `mesh` extra, and libGL") from error
-
-
-def write_mesh(path: Path, points: np.ndarray) -> None:
-    """Write the alpha shape of a cloud as OBJ. Unlike Poisson reconstruction, it keeps thin legs."""
-    require_open3d()
-    import open3d
-
-    centre = points.mean(0)
-    size = np.ptp(points, axis=0).max()
-    # The jitter keeps flat regions from giving degenerate tetrahedra.
-    unit = (points - centre) / size + np.random.default_rng(0).normal(0, 1e-4, points.shape)
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(unit)).voxel_down_sample(MESHED_POINTS**-0.5)
-    alpha = ALPHA_SPACINGS * np.quantile(np.asarray(cloud.compute_nearest_neighbor_distance()), 0.95)
-    with open3d.utility.VerbosityContextManager(open3d.utility.VerbosityLevel.Error):
-        mesh = open3d.geometry.TriangleMesh.create_from_point_cloud_alpha_shape(cloud, alpha)
-    with atomic_write(path) as temporary, temporary.open("w") as file:
-        np.savetxt(file, np.asarray(mesh.vertices) * size + centre, "v %.17g %.17g %.17g")
-        np.savetxt(file, np.asarray(mesh.triangles) + 1, "f %d %d %d")

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace as updated
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,13 @@ import torch
 from numpy.typing import ArrayLike
 
 from partlab.errors import InputWarning, PartlabError, UnclearUpError
+from partlab.files import Cloud
+from partlab.files.objects import as_cloud
 from partlab.inference import model_file
 from partlab.inference.growing import NOTHING, Grown, Order, grow
 from partlab.inference.kinds import NetworkClasses
 from partlab.inference.labelling import part_logits, resample, spread_labels
+from partlab.inference.lengths import UNITS
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, distinct_sample, place
 from partlab.inference.placement import samples as sample_points
@@ -30,15 +34,6 @@ MAX_NEW_POINTS = 10_000_000
 ANSWERS_AT_ONCE = 32
 # Past this many, further points are placed between those that the network draws.
 MAX_DRAWN_POINTS = 2**16
-
-
-def _as_cloud(points: ArrayLike) -> np.ndarray:
-    cloud = np.asarray(points.detach().cpu() if isinstance(points, torch.Tensor) else points, np.float64)
-    if cloud.ndim != 2 or cloud.shape[1] != 3:
-        raise PartlabError(f"points must have shape (N, 3), not {cloud.shape}")
-    if not np.isfinite(cloud).all():
-        raise PartlabError("points must be finite; drop the rows that hold NaN or infinity")
-    return cloud
 
 
 class Model:
@@ -61,7 +56,7 @@ class Model:
 
     def complete(
         self,
-        points: ArrayLike,
+        points: Any,
         prompt: str | None = None,
         up: str | ArrayLike = "auto",
         front: str = "auto",
@@ -72,10 +67,12 @@ class Model:
         dataset_frame: bool = False,
         hedge: bool = False,
         category: str | None = None,
+        unit: str = "m",
     ) -> list[Completion]:
-        """Complete (N, 3) points in any units. Gives an :class:`InputWarning` if the input looks wrong.
+        """Complete an object in any units. Gives an :class:`InputWarning` if the input looks wrong.
 
         Args:
+            points: (N, 3) numbers, what ``read_cloud`` gives, or a cloud or mesh of Open3D or trimesh.
             prompt: Describes the missing part. Without one, what seems to be missing is added.
             up: ``"y"``, ``"-z"`` or a vector. With ``"auto"`` a surface model finds any direction, and others y or z.
             front: The axis that the object faces; ``"auto"`` finds any heading.
@@ -85,30 +82,35 @@ class Model:
             dataset_frame: Says that the points are in the training data's frame, which some models require.
             hedge: For PartFlow: a blur over the likely answers, which lies nearer the truth on average than any one.
             category: One of :attr:`categories`, if the model is not to recognise it.
+            unit: That of ``points``: m, cm, mm, in or ft. It matters only to a prompt that gives a length.
         """
         parts = [replace] if isinstance(replace, str) else replace
         options = Options(
-            prompt, axis_name(up), front, samples, seed, parts, new_points, dataset_frame, hedge, category
+            prompt, axis_name(up), front, samples, seed, parts, new_points, dataset_frame, hedge, category, unit
         )
         self.check(options)
-        placed_cloud = self._one(points, options)
+        source = as_cloud(points)
+        placed_cloud = self._one(source, options)
         [answers] = self.complete_placed([placed_cloud], options)
-        completions = list(answers)
+        completions = [updated(answer, source=source) for answer in answers]
         _warn(placed_cloud)
         return completions
 
     def segment(
         self,
-        points: ArrayLike,
+        points: Any,
         up: str = "auto",
         front: str = "auto",
         dataset_frame: bool = False,
         category: str | None = None,
     ) -> np.ndarray:
-        """(N,) indices into :attr:`part_names`; -1 for floor and stray points."""
-        placed_cloud = self._one(points, Options(up=up, front=front, dataset_frame=dataset_frame, category=category))
+        """(N,) indices into :attr:`part_names`; -1 for floor and stray points. A mesh gets one for each vertex."""
+        source = as_cloud(points)
+        placed_cloud = self._one(source, Options(up=up, front=front, dataset_frame=dataset_frame, category=category))
         _warn(placed_cloud)
-        return placed_cloud.labels
+        if source.mesh is None:
+            return placed_cloud.labels
+        return spread_labels(placed_cloud.placement, placed_cloud.sample_labels, np.nan_to_num(source.mesh.points))
 
     @torch.no_grad()
     def swap_part(
@@ -127,6 +129,10 @@ class Model:
         assert swapped.labels is not None
         return placements[0].leave(frame.leave(swapped.points)[0].cpu().numpy()), swapped.labels[0].cpu().numpy()
 
+    def parts_of(self, kind: str | None) -> list[int]:
+        """The indices into :attr:`part_names` that an object of a recognised kind, or of any, can have."""
+        return list(self.pipeline.completer.kinds[kind] if kind else range(len(self.part_names)))
+
     def check(self, options: Options) -> None:
         """Refuse options that no input could satisfy."""
         if not self.completes:
@@ -143,6 +149,8 @@ class Model:
             raise PartlabError(f"samples must be between 1 and {MAX_SAMPLES}, not {options.samples}")
         if options.new_points is not None and not 1 <= options.new_points <= MAX_NEW_POINTS:
             raise PartlabError(f"the number of new points must be between 1 and {MAX_NEW_POINTS:,}")
+        if options.unit not in UNITS:
+            raise PartlabError(f"--unit (unit=) must be one of {', '.join(UNITS)}, not {options.unit!r}")
         if options.seed < 0:
             raise PartlabError(f"seed must be 0 or more, not {options.seed}")
 
@@ -157,8 +165,8 @@ class Model:
             )
         return kind if self.pipeline.recognises else None
 
-    def _one(self, points: ArrayLike, options: Options) -> PlacedCloud:
-        [placed_cloud] = self.prepare([_as_cloud(points)], options)
+    def _one(self, points: Any, options: Options) -> PlacedCloud:
+        [placed_cloud] = self.prepare([as_cloud(points).points], options)
         if isinstance(placed_cloud, PartlabError):
             raise placed_cloud
         return placed_cloud
@@ -291,6 +299,8 @@ class Model:
             front=placement.rotation[2],
             category=placement.kind or self.category,
             confidence=confidence,
+            part_names=self.part_names,
+            source=Cloud(placed_cloud.cloud),
         )
 
 

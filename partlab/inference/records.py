@@ -2,10 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from partlab.files import Cloud
+from partlab.files.objects import to_open3d
+from partlab.inference.columns import coloured_cloud
 from partlab.inference.placement import Placement
+
+if TYPE_CHECKING:
+    from trimesh import Trimesh
 
 
 @dataclass
@@ -23,6 +30,8 @@ class Completion:
         category: What the object was taken for.
         confidence: (M,) how likely each point is to lie on the object, and 1 for the input's; None if the model
             cannot tell.
+        part_names: What the labels stand for.
+        source: The input, with its colours, other columns and triangles.
     """
 
     points: np.ndarray
@@ -34,6 +43,28 @@ class Completion:
     front: np.ndarray
     category: str = ""
     confidence: np.ndarray | None = None
+    part_names: Sequence[str] = ()
+    source: Cloud = field(kw_only=True, repr=False)
+
+    def cloud(self) -> Cloud:
+        """With the input's colours and other columns, as ``write_cloud`` takes it."""
+        return coloured_cloud(self, self.source)
+
+    def to_open3d(self) -> Any:
+        """An ``open3d.geometry.PointCloud``, coloured if the input was."""
+        return to_open3d(self.cloud())
+
+    def meshes(self) -> dict[str, "Trimesh"]:
+        """For a cloud, one closed surface named by its category. For a mesh, ``input`` and each ``new_PART``."""
+        from partlab.inference.named_meshes import named_meshes
+
+        return named_meshes(self, self.source)
+
+    def mesh(self) -> "Trimesh":
+        """All of :meth:`meshes` as one."""
+        from trimesh.util import concatenate
+
+        return cast("Trimesh", concatenate(list(self.meshes().values())))
 
 
 @dataclass
@@ -50,6 +81,7 @@ class Options:
     dataset_frame: bool = False
     hedge: bool = False
     category: str | None = None
+    unit: str = "m"
 
 
 @dataclass

@@ -14,7 +14,6 @@ from partlab.files import Cloud, read_cloud, write_cloud
 from partlab.files.columns import HOW_TO_NAME
 from partlab.inference.model import Model
 from partlab.inference.records import Completion, Options, PlacedCloud
-from partlab.views.colours import coloured_cloud
 from partlab.views.viewer import wording
 
 MAX_DRAWN_RESULTS = 6
@@ -89,6 +88,7 @@ class Workspace:
         pose: The axes that an upload is first opened with.
         set_aside: The clouds with results, other than the current one.
         awaiting_columns: The name and source of a file that was just refused until its columns are named.
+        by_confidence: Whether new points are coloured by their confidence, and not by part.
     """
 
     model: Model
@@ -98,6 +98,12 @@ class Workspace:
     set_aside: dict[str, OpenCloud] = field(default_factory=dict)
     awaiting_columns: tuple[str, Source] | None = None
     result_count: int = 0
+    by_confidence: bool = False
+
+    def parts(self, opened: OpenCloud | None) -> dict[str, int]:
+        """The names and labels of the parts that a cloud's category has."""
+        kind = opened.placed.placement.kind if opened and not opened.up_is_unclear else None
+        return {self.model.part_names[part]: part for part in self.model.parts_of(kind)}
 
     def copy(self) -> "Workspace":
         return replace(self, sources=dict(self.sources), set_aside=dict(self.set_aside))
@@ -150,7 +156,9 @@ class Workspace:
         if up and up[-1] == pose.front[-1]:
             pose.front = "auto"
         turned = self._place(opened.name, opened.cloud, pose)
-        self.current = replace(turned, removed=opened.removed, results=opened.results, picked=opened.picked)
+        # Turned, it may be taken for another category.
+        removed = opened.removed if opened.removed in self.parts(turned) else None
+        self.current = replace(turned, removed=removed, results=opened.results, picked=opened.picked)
 
     def remove(self, part: str | None) -> None:
         self.current = replace(self._opened(), removed=part)
@@ -213,7 +221,7 @@ class Workspace:
         with TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", InputWarning)
             path = Path(folder) / f"result{suffix}"
-            write_cloud(path, coloured_cloud(answer, opened.cloud))
+            write_cloud(path, replace(answer, source=opened.cloud).cloud())
             content = path.read_bytes()
         cautions = [str(warning.message) for warning in caught if warning.category is InputWarning]
         return Download(f"{stem}_completed_{opened.picked.number}{suffix}", content, cautions)
