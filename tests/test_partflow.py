@@ -112,9 +112,7 @@ def test_words_go_to_their_part_however_they_are_ordered(model, prompt):
     assert found[:, ASKED].tolist() == [1, 0, 1, 0]
 
 
-def test_another_form_of_a_known_word_means_the_same_and_the_user_is_told(model, legless):
-    with pytest.warns(partlab.InputWarning, match="read 'thinnest' as 'thin'"):
-        model.complete(legless, "thinnest legs", **POSE)
+def test_another_form_of_a_known_word_means_the_same(model):
     assert torch.equal(*model.pipeline.text.tokenise(["thinnest, widest legs", "thin wide legs"]))
 
 

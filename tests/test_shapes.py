@@ -13,7 +13,7 @@ from partlab.shapes.attributes import ATTRIBUTES, measure
 from partlab.shapes.categories import CATEGORIES
 from partlab.shapes.frames import orientation
 from partlab.shapes.furniture import DESIGNERS, generate
-from partlab.shapes.prompts import Description, named_parts, words_about
+from partlab.shapes.prompts import Description, named_parts
 from partlab.shapes.sampling import pick
 
 CHAIR = CATEGORIES["chair"]
@@ -90,14 +90,6 @@ def test_held_out_words_are_never_trained_on():
 )
 def test_parts_are_found_in_typed_text(text, parts):
     assert named_parts(CHAIR, text) == parts
-
-
-def test_a_caption_is_cut_down_to_the_wanted_part():
-    caption, known = (
-        "a wide chair with tall and thin back, and four legs that are low",
-        {"wide", "tall", "thin", "four", "low"},
-    )
-    assert [words_about(CHAIR, caption, part, known) for part in (0, 2)] == [["tall", "thin"], ["four", "low"]]
 
 
 @settings(max_examples=50, deadline=None, derandomize=True)

@@ -132,10 +132,6 @@ class TextEncoder(Network):
             pooled.append(pool_words(*TextEncoder.forward(self, tokens.to(self.words.device))))
         return nn.functional.normalize(torch.cat(pooled), dim=-1).cpu()
 
-    def guesses(self, prompt: str) -> dict[str, str]:
-        """The prompt's words that are read as other words, with those."""
-        return {}
-
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """(B, T) ids to (B, T, C) words and their (B, T) mask."""
         mask = tokens != 0

@@ -1,7 +1,7 @@
 """Writing prompts from a part's description, and finding the parts that a typed prompt names."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -13,8 +13,6 @@ from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATE
 
 # A little above the promised 15%, since inputs that lack several parts dilute it.
 BARE_SHARE = 0.18
-MAX_PHRASE_WORDS = 10
-MAX_ADJECTIVES = 4
 _DENIAL = re.compile(r"\b(no|without|not)\s+(any\s+|have\s+|an?\s+)*$", re.IGNORECASE)
 _SEPARATORS = (",", ";", ".", "and", "with", "but")
 
@@ -137,30 +135,6 @@ def clauses(category: Category, text: str) -> list[tuple[int, bool, list[str]]]:
     if found:
         found[-1][2].extend(split_words(text[start:]))
     return found
-
-
-def is_caption(category: Category, text: str, parts: Sequence[int]) -> bool:
-    """Whether ``text`` describes the whole object, and not just ``parts``."""
-    others = {part for part, _ in _mentions(category, text)} - set(parts)
-    return bool(others) or category.name.lower() in text.lower() or len(text.split()) > MAX_PHRASE_WORDS
-
-
-def words_about(category: Category, text: str, part: int, known: Collection[str]) -> list[str]:
-    """The ``known`` words that a caption says of a part: just before its name, or after it with "is"."""
-    said = []
-    start = 0
-    for mentioned, match in _mentions(category, text):
-        if mentioned == part:
-            before = re.split(
-                rf"[.;]|\b(?:with|has|having|{re.escape(category.name)})\b", text[start : match.start()].lower()
-            )
-            after = re.match(r"\s*(?::|(?:that |which )?(?:is|are)\b)([^.;,]*)", text[match.end() :].lower())
-            said += (
-                re.findall(r"[\w-]+", before[-1])[-MAX_ADJECTIVES:]
-                + re.findall(r"[\w-]+", after[1] if after else "")[:MAX_ADJECTIVES]
-            )
-        start = match.end()
-    return [word for word in dict.fromkeys(said) if word in known]
 
 
 def fitting_pairs(claims: Tensor, facts: Tensor) -> Tensor:
