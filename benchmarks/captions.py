@@ -25,6 +25,9 @@ if __name__ == "__main__":
     model, data, captions = partlab.load(sys.argv[1]), PartData(source=sys.argv[2]), defaultdict(list)
     with Path(sys.argv[3]).open(newline="") as file:
         for row in csv.DictReader(file):
+            # The model would refuse it.
+            if not model.planner.phrasebook(None).read(row["caption"]).parts:
+                continue
             for part in named_parts(data.category, row["caption"]):
                 captions[f"{row['anno_id']}-{model.part_names[part]}"].append((row["caption"], part))
     cases, scores, understood = part_cases(data, "test"), [], []

@@ -91,6 +91,8 @@ def test_a_request_is_put_in_learned_words(text, prompts):
         ("tall low back", "back", ["tall low"]),
         ("a wide chair standing on thin legs", "thin legs", ["wide", "standing"]),
         ("back with a star pattern", "back", ["star pattern"]),
+        ("cantilever arms", "arms", ["cantilever"]),
+        ("a ladder back, no vertical", "ladder back", ["no vertical"]),
         ("four legs with wheels", "four legs", ["wheels"]),
     ],
 )

@@ -55,12 +55,15 @@ UNLEARNED_PIECES = _table(
     back="headrest, head rest, lumbar support",
 )
 # The parts that a style is of, when none is named.
-BASES = ("leg", "base")
 HOMES = {
-    **dict.fromkeys(("swivel", "sled", "rocker", "cantilever", "pedestal", "three-leg", "four-leg", "drawer"), BASES),
+    **dict.fromkeys(
+        entries("swivel, sled, rocker, cantilever, pedestal, three-leg, four-leg, drawer"), ("leg", "base")
+    ),
     **dict.fromkeys(("slatted", "ladder"), ("back",)),
     **dict.fromkeys(("round", "square"), ("top",)),
 }
+# The styles of base that may be said of any other part.
+MOTIONS = ("swivel", "rocker")
 # Further names of a part, unless another part has that name.
 PART_ALIASES = _table(
     leg="legged",
@@ -138,7 +141,7 @@ GRAMMAR = _table(
     verb="is, are, was, were, be, has, have, having, looks, look, seems, that, which, whose, where",
     whole="""
     chair, table, desk, lamp, bed, stool, sofa, couch, bench, love seat, wheel chair, furniture, object, scan, it's
-    it is
+    it is, chairs, tables
     """,
     again="ones, add them, add it, complete them",
     filler="""

@@ -1,8 +1,7 @@
 """From what the user typed to a request: the parts that are wanted, denied or removed, and what is said of each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
 from partlab.inference import glossary
 from partlab.inference.negation import CONTENT, NEGATORS, REMOVALS, TRAITS, Clause, mark_negations, split_clauses
@@ -12,7 +11,8 @@ Span = tuple[int, int]
 _NOUNS = (Role.PART, Role.WHOLE, Role.PIECE)
 
 
-class Trait(NamedTuple):
+@dataclass(frozen=True)
+class Trait:
     """One thing that is said of a part.
 
     Attributes:
@@ -133,7 +133,7 @@ def _subject_nearby(clauses: Sequence[Clause], number: int, term: Term) -> Term 
     return last
 
 
-def _owner(clauses: Sequence[Clause], number: int, at: int, bases: Sequence[int]) -> int | None:
+def _owner(clauses: Sequence[Clause], number: int, at: int) -> int | None:
     """The part that a trait is said of, or implies."""
     clause = clauses[number]
     term = clause.terms[at]
@@ -146,13 +146,14 @@ def _owner(clauses: Sequence[Clause], number: int, at: int, bases: Sequence[int]
             return part if telling else None
         return term.part
     if subject.role != Role.PART:
-        return term.part if term.part in bases or within is None else None
+        names_part = term.style in glossary.MOTIONS or term.text.endswith("legged")
+        return term.part if names_part or within is None else None
     if subject.doubtful:
         return None
     beside = within is None and term.role == Role.PIECE and clause.link != "with" and term.negator is None
     fits = subject.part in term.senses and not beside and not (within is None and subject.negator)
-    # Only a base is implied against the named part: a "swivel seat" has one, but "slatted legs" ask for no back.
-    if not fits and term.part is not None and (within is None or term.part in bases):
+    # A "swivel seat" has such a base, but a "c-shaped back" asks for none.
+    if not fits and term.part is not None and (within is None or term.style in glossary.MOTIONS):
         return term.part
     return None if beside else subject.part
 
@@ -160,11 +161,11 @@ def _owner(clauses: Sequence[Clause], number: int, at: int, bases: Sequence[int]
 def _trait(term: Term, part: int, before: Term | None) -> Trait:
     trait = Trait(_span(term), term.senses.get(part), term.style if term.part == part else "", bool(term.negator))
     if before and before.role == Role.DEGREE and before.value:
-        trait = trait._replace(degree=before.value, adverb=_span(before))
+        trait = replace(trait, degree=before.value, adverb=_span(before))
     if term.role == Role.COUNT and term.value is not None and term.value < 1e6:
-        return trait._replace(count=int(term.value))
+        return replace(trait, count=int(term.value))
     if term.role == Role.LENGTH:
-        return trait._replace(metres=term.value, dimension=term.dimension)
+        return replace(trait, metres=term.value, dimension=term.dimension)
     return trait
 
 
@@ -182,7 +183,6 @@ def _note_part(request: Request, term: Term) -> None:
 def interpret(prompt: str, dictionary: Dictionary) -> Request:
     clauses = split_clauses(dictionary.cut(prompt))
     mark_negations(clauses)
-    bases = [part for part, name in enumerate(dictionary.category.part_names) if name in glossary.BASES]
     request = Request()
     for number, clause in enumerate(clauses):
         subjects = _subjects(clause)
@@ -199,7 +199,7 @@ def interpret(prompt: str, dictionary: Dictionary) -> Request:
                 if any(term is subject for subject in subjects):
                     _note_part(request, term)
             elif term.role in TRAITS or term.senses:
-                part = _owner(clauses, number, at, bases)
+                part = _owner(clauses, number, at)
                 if part is None:
                     request.unplaced.append((before.start, term.end) if before and before.value else _span(term))
                     continue

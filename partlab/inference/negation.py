@@ -148,6 +148,9 @@ def _mark(clause: Clause, negator: Term | None, following: Clause | None) -> tup
         elif term.role in CONTENT:
             # In "not tall curved back", the negator may or may not reach "curved".
             term.doubtful |= doubt or any(other.role != Role.MATERIAL for other in met)
+            # "Horizontal slats, no vertical" leaves a noun unsaid.
+            nounless = term.role == Role.FORM and not term.style and not any(t.role == Role.PART for t in after)
+            term.doubtful |= nounless and negator.text == "no"
             term.negator = negator
             met.append(term)
             if term.role == Role.PIECE and not (after and after[0].role == Role.PART):

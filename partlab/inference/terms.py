@@ -180,8 +180,8 @@ class Dictionary:
         for word in glossary.MISSPELT_DENIALS:
             for misspelt in _misspellings(word):
                 self._add(misspelt, Role.DENIAL)
-        for part, words in enumerate(own):
-            for word in words:
+        for part, own_words in enumerate(own):
+            for word in own_words:
                 if (term := self._add(word, Role.FORM)).role in (Role.FORM, Role.PIECE, Role.COUNT, Role.MATERIAL):
                     term.senses.setdefault(part, Sense(word))
         for part, meanings in enumerate(guessed):
@@ -223,11 +223,13 @@ class Dictionary:
         groups = [(name, SYNONYMS[name], name in opposites, False) for name in SYNONYMS]
         groups += [(name, STYLE_SYNONYMS.get(name, (name,)), name in styles, True) for name in STYLE_SYNONYMS | styles]
         # A word is its own attribute or style before it is a synonym: a "rounded" top need not be "curved".
-        meanings = [(name, words[0], words[0], *rest) for name, words, *rest in groups]
+        meanings = [(name, words[0], words[0], learned, is_style) for name, words, learned, is_style in groups]
         for (owner, word), name in glossary.PART_MEANINGS.items():
             if owner == self.category.part_names[part]:
                 meanings[:0] = [(name, text, name, name in opposites, False) for text in (word, *_inflections(word))]
-        meanings += [(name, word, word, *rest) for name, words, *rest in groups for word in words]
+        meanings += [
+            (name, word, word, learned, is_style) for name, words, learned, is_style in groups for word in words
+        ]
         for name, words, learned, is_style in groups:
             others = [*glossary.ADJECTIVES.get(name, ())]
             others += [noun + ending for noun in glossary.PIECES.get(name, ()) for ending in ("", "s")]
