@@ -52,6 +52,8 @@ def account(model: Model, answer: Completion, removed: str | None) -> Account:
     asked = [book.category.part_names[part] for part in book.named(answer.prompt or "")] if book else []
     neglected = [name for name in asked if name not in added]
     lost = int((~answer.kept).sum())
+    # A prompt can remove a part too.
+    removed = removed or "old part"
 
     pieces = []
     unasked = added
