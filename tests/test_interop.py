@@ -31,6 +31,12 @@ def model():
 
 
 @pytest.fixture
+def cropped():
+    points = generate("chair", 8, 4000).points.astype(float)
+    return points[(points[:, 0] < 0) | (points[:, 2] < 0)]
+
+
+@pytest.fixture
 def open3d():
     require(find_spec("open3d"), "Open3D")
     import open3d
@@ -38,12 +44,12 @@ def open3d():
     return open3d
 
 
-def test_an_open3d_cloud_is_completed_and_comes_back_in_colour(model, open3d, legless):
-    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(legless)).paint_uniform_color(np.divide(RED, 255))
+def test_an_open3d_cloud_is_completed_and_comes_back_in_colour(model, open3d, cropped):
+    cloud = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(cropped)).paint_uniform_color(np.divide(RED, 255))
     [done] = model.complete(cloud, up="y")
     back = done.to_open3d()
-    assert len(back.points) > len(legless)
-    np.testing.assert_array_equal(np.asarray(back.points)[: len(legless)], legless)
+    assert len(back.points) > len(cropped)
+    np.testing.assert_array_equal(np.asarray(back.points)[: len(cropped)], cropped)
     assert (np.rint(np.asarray(back.colors) * 255) == RED).all()
     assert (as_cloud(open3d.t.geometry.PointCloud.from_legacy(cloud)).colours == RED).all()
 
@@ -79,8 +85,8 @@ def test_a_mesh_is_segmented_by_vertex(model):
     assert set(names[chair.vertices[:, 1] > 0.7]) == {"back"} and "back" not in names[chair.vertices[:, 2] > 0.2]
 
 
-def test_completing_a_cloud_imports_no_meshing_library(tmp_path, legless):
-    write_cloud(tmp_path / "scan.ply", Cloud(legless))
+def test_completing_a_cloud_imports_no_meshing_library(tmp_path, cropped):
+    write_cloud(tmp_path / "scan.ply", Cloud(cropped))
     code = "import sys, partlab.cli; assert not partlab.cli.main(); print(*sys.modules)"
     arguments = ["complete", "furniture", "scan.ply", "-o", "out.ply", "--up=y"]
     modules = subprocess.check_output([sys.executable, "-c", code, *arguments], cwd=tmp_path, text=True).split()
@@ -88,10 +94,10 @@ def test_completing_a_cloud_imports_no_meshing_library(tmp_path, legless):
 
 
 @pytest.fixture
-def batch(tmp_path, monkeypatch, legless):
-    """The command for a folder with a legless chair, an empty file, and a chair with a row of NaN, all z up."""
+def batch(tmp_path, monkeypatch, cropped):
+    """The command for a folder with a cropped chair, an empty file, and a chair with a row of NaN, all z up."""
     monkeypatch.chdir(tmp_path)
-    write_cloud("in/a.ply", Cloud(legless[:, [2, 0, 1]]))
+    write_cloud("in/a.ply", Cloud(cropped[:, [2, 0, 1]]))
     Path("in/b.ply").touch()
     write_cloud("in/c.ply", Cloud(np.vstack([generate("chair", 5, 2000).points[:, [2, 0, 1]], [np.nan] * 3])))
     return ["complete", "furniture", "in", "-o", "out", "--up=z", "--summary", "summary.json"]

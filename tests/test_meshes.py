@@ -52,6 +52,12 @@ def test_a_noisy_chair_gives_one_closed_surface_that_follows_it(count):
     assert np.median(KDTree(truth).query(mesh.vertices)[0]) < 0.01 * diagonal
 
 
+def test_a_sparse_scan_is_not_buried_in_its_corners():
+    scan = generate("chair", 2, 20000).points[:1500].astype(float)
+    distances, _ = KDTree(closed_surface(scan, NO_POINTS).vertices).query(scan)
+    assert np.quantile(distances, 0.9) < 0.015 * np.linalg.norm(np.ptp(scan, axis=0))
+
+
 def test_a_box_with_a_small_hole_is_solid_and_not_bloated():
     points = on(box((1, 0.6, 0.3)), 40000)
     mesh = closed_surface(points[np.linalg.norm(points - (0, 0, 0.15), axis=1) > 0.018], NO_POINTS)
@@ -93,7 +99,8 @@ def test_a_mesh_keeps_its_triangles_but_for_a_replaced_part():
     top = box((1, 0.1, 1))
     source = as_cloud(top + box((0.1, 0.8, 0.1), (0, -0.5, 0)))
     legs = np.concatenate([on(box((0.06, 0.8, 0.06), (x, -0.47, 0)), 600) for x in (-0.4, 0.4)])
-    assert len(answer(source, legs).meshes()["input"].faces) == 24
+    [untouched] = answer(source, on(box((0.2, 0.01, 0.2), (0, 0.07, 0)), 300)).meshes().values()
+    assert len(untouched.faces) == 24
     done = answer(source, legs, kept=source.points[:, 1] > -0.07)
     meshes = done.meshes()
     assert list(meshes) == ["input", "new_leg"]

@@ -16,16 +16,20 @@ MAX_POINTS = 200_000
 MAX_PIECES = 5
 NEIGHBOURS = 14
 SEAM_NEIGHBOURS = 6
-# A longer link, in units of the usual distance to the last neighbour, would tie in a stray point.
-MAX_LINK = 2.0
+# A cloud's reach is the usual distance to the last neighbour. A longer link than this would tie in a stray point.
+MAX_REACHES = 2.0
 # In diagonals of the object's box. A network leaves a margin of up to 0.028 around the scan, which seams must span.
 MIN_CELL = 1 / 200
 MAX_CELL = 1 / 90
-MAX_LINK_LENGTH = 0.09
+MAX_LINK = 0.09
 MAX_SEAM = 0.04
 MAX_BRIDGE = 0.06
+# A surface follows a scan if this share of it is so near, in the scan's own diagonals.
+FOLLOWED_SHARE = 0.93
+NEAR = 0.015
+REFINEMENTS = (0.8, 0.65, 0.5)
+CELLS_PER_REACH = 5.5
 # In cells.
-LINK_LENGTH = 5.5
 RADIUS = 1.5
 CLOSING_RADIUS = 2.5
 # Space that is open only through narrower holes counts as enclosed.
@@ -55,13 +59,13 @@ def _one_per_cell(points: np.ndarray, cell: float) -> np.ndarray:
 
 
 def _links(points: np.ndarray, others: np.ndarray, longest: float) -> tuple[np.ndarray, float]:
-    """(L, 2, 3) segments from points to their neighbours, ``others`` included, and the usual length of the longest."""
+    """(L, 2, 3) segments from points to their neighbours, ``others`` included, and their reach."""
     ends = np.concatenate([points, others])
     if not len(points) or len(ends) <= NEIGHBOURS:
         return np.stack([points, points], 1), 0.0
     lengths, rows = KDTree(ends).query(points, NEIGHBOURS + 1)
     reach = min(float(np.median(lengths[:, -1])), longest)
-    starts, columns = np.nonzero(lengths <= min(MAX_LINK * reach, longest))
+    starts, columns = np.nonzero(lengths <= min(MAX_REACHES * reach, longest))
     pairs = np.stack([starts, rows[starts, columns]])
     distinct = np.unique(pairs.min(0) * len(ends) + pairs.max(0))
     return ends[np.stack(np.divmod(distinct, len(ends)), 1)], reach
@@ -165,6 +169,32 @@ def _largest_pieces(mesh: Trimesh, max_pieces: int | None) -> Trimesh:
     return mesh
 
 
+def _around(segments: np.ndarray, cell: float, max_pieces: int | None) -> Trimesh:
+    origin = segments.min((0, 1)) - MARGIN * cell
+    points = _joined(_one_per_cell(_along((segments - origin) / cell), 0.8), MAX_BRIDGE / cell, max_pieces)
+    shift = np.floor(points.min(0)) - MARGIN
+    points -= shift
+    # Lewiner's tables, the default, can leave a mesh open where values tie.
+    vertices, faces, *_ = marching_cubes(_depth(points), 0, gradient_direction="ascent", method="lorensen")
+    mesh = _largest_pieces(Trimesh(vertices, faces, process=False), max_pieces)
+    return Trimesh((_drawn_in(mesh, points) + shift) * cell + origin, mesh.faces, process=False)
+
+
+def _following(scan: np.ndarray, mesh: Trimesh, segments: np.ndarray, cell: float) -> Trimesh:
+    """``mesh``, unless it buries much of a sparse scan, and one of shorter links on a finer grid does not."""
+    near = NEAR * np.linalg.norm(np.ptp(scan, axis=0))
+
+    def follows(candidate: Trimesh) -> bool:
+        return bool((KDTree(candidate.vertices).query(scan)[0] < near).mean() >= FOLLOWED_SHARE)
+
+    finer_cells = [cell * share for share in REFINEMENTS if cell * share >= MIN_CELL]
+    if not finer_cells or follows(mesh):
+        return mesh
+    lengths = np.linalg.norm(segments[:, 1] - segments[:, 0], axis=1)
+    finer = (_around(segments[lengths <= MAX_LINK / MAX_CELL * size], size, MAX_PIECES) for size in finer_cells)
+    return next(filter(follows, finer), mesh)
+
+
 def closed_surface(given: np.ndarray, new: np.ndarray, only_new: bool = False) -> Trimesh:
     """A watertight mesh, wound outwards, around a scan's (N, 3) points and the (M, 3) that were added to it.
 
@@ -180,19 +210,11 @@ def closed_surface(given: np.ndarray, new: np.ndarray, only_new: bool = False) -
     given, new = (_one_per_cell(points, MIN_CELL * diagonal) for points in (given, new))
 
     # A sparse scan links up by itself, or its gaps would stay open wherever new points crowd round it.
-    scan_links, scan_reach = _links(given[: 0 if only_new else None], new[:0], MAX_LINK_LENGTH * diagonal)
-    new_links, new_reach = _links(new, given, MAX_LINK_LENGTH * diagonal)
-    reach = max(scan_reach, new_reach)
-    segments = np.concatenate([scan_links, new_links, _seams(new, given, MAX_SEAM * diagonal)])
-    cell = float(np.clip(reach / LINK_LENGTH, MIN_CELL * diagonal, MAX_CELL * diagonal))
-    origin = segments.min((0, 1)) - MARGIN * cell
-    max_pieces = None if only_new else MAX_PIECES
-    points = _one_per_cell(_along((segments - origin) / cell), 0.8)
-    points = _joined(points, MAX_BRIDGE * diagonal / cell, max_pieces)
-    shift = np.floor(points.min(0)) - MARGIN
-    points -= shift
-
-    # Lewiner's tables, the default, can join four triangles at an edge.
-    vertices, faces, *_ = marching_cubes(_depth(points), 0, gradient_direction="ascent", method="lorensen")
-    mesh = _largest_pieces(Trimesh(vertices, faces, process=False), max_pieces)
-    return Trimesh((_drawn_in(mesh, points) + shift) * cell + origin, mesh.faces, process=False)
+    scan_links, scan_reach = _links(given[:0] if only_new else given, new[:0], MAX_LINK * diagonal)
+    new_links, new_reach = _links(new, given, MAX_LINK * diagonal)
+    segments = np.concatenate([scan_links, new_links, _seams(new, given, MAX_SEAM * diagonal)]) / diagonal
+    cell = float(np.clip(max(scan_reach, new_reach) / diagonal / CELLS_PER_REACH, MIN_CELL, MAX_CELL))
+    mesh = _around(segments, cell, None if only_new else MAX_PIECES)
+    if not only_new and len(given):
+        mesh = _following(given / diagonal, mesh, segments, cell)
+    return Trimesh(mesh.vertices * diagonal, mesh.faces, process=False)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import ndimage
 from scipy.spatial import KDTree
 from trimesh import Trimesh
 
@@ -16,8 +17,10 @@ if TYPE_CHECKING:
     from partlab.inference.records import Completion
 
 INPUT_NAME = "input"
-# Fewer new points than this only touch a part up.
-MIN_PART_POINTS = 16
+# A cluster of new points only touches the input up unless this many lie so far from it, in diagonals.
+MIN_FAR_POINTS = 8
+FAR = 0.03
+CLUSTER_CELL = 0.015
 VOTERS = 5
 
 
@@ -44,6 +47,22 @@ def _own_triangles(answer: "Completion", given: Cloud) -> Trimesh:
     return mesh
 
 
+def _new_part(answer: "Completion", label: int) -> np.ndarray:
+    """A mask of a part's new points, without the touch-ups that would blemish a clean surface."""
+    part = answer.generated & (answer.labels == label)
+    if not part.any():
+        return part
+    points = answer.points[part]
+    diagonal = np.linalg.norm(np.ptp(answer.points[answer.labels >= 0], axis=0))
+    cells = ((points - points.min(0)) / (CLUSTER_CELL * diagonal)).astype(int)
+    grid = np.zeros(cells.max(0) + 1, bool)
+    grid[*cells.T] = True
+    clusters = ndimage.label(grid, np.ones((3, 3, 3)))[0][*cells.T]
+    distances, _ = KDTree(answer.points[~answer.generated]).query(points, distance_upper_bound=FAR * diagonal)
+    part[part] = np.bincount(clusters, np.isinf(distances))[clusters] >= MIN_FAR_POINTS
+    return part
+
+
 def named_meshes(answer: "Completion", given: Cloud) -> dict[str, Trimesh]:
     if not (answer.labels >= 0).any():
         raise PartlabError("nothing of the object is left to make a mesh of")
@@ -51,7 +70,6 @@ def named_meshes(answer: "Completion", given: Cloud) -> dict[str, Trimesh]:
         return {answer.category: _surface(answer, given, answer.generated, only_new=False)}
     meshes = {INPUT_NAME: _own_triangles(answer, given)}
     for label, name in enumerate(answer.part_names):
-        part = answer.generated & (answer.labels == label)
-        if part.sum() >= MIN_PART_POINTS:
+        if (part := _new_part(answer, label)).any():
             meshes[f"new_{'_'.join(name.split())}"] = _surface(answer, given, part, only_new=True)
     return {name: mesh for name, mesh in meshes.items() if len(mesh.faces)}
