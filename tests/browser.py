@@ -28,3 +28,20 @@ def chromium(address, width, height):
         expect.set_options(timeout=PATIENCE_MS)
         yield context
         browser.close()
+
+
+def control(page, label):
+    return page.get_by_label(label, exact=True).and_(page.locator("input"))
+
+
+def choose(page, label, option):
+    control(page, label).click()
+    page.get_by_role("option", name=option, exact=True).click()
+
+
+def options(page, label):
+    control(page, label).click()
+    expect(page.get_by_role("option").first).to_be_visible()
+    listed = page.get_by_role("option").all_inner_texts()
+    page.keyboard.press("Escape")
+    return listed

@@ -7,7 +7,7 @@ from threading import Event
 import numpy as np
 import pytest
 import viser
-from browser import chromium
+from browser import choose, chromium, control, options
 from playwright.sync_api import expect
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
@@ -90,23 +90,6 @@ def upload(page, path, points=None):
     if points is not None:
         write_cloud(path, Cloud(points))
     page.locator("input[type=file]").set_input_files(path)
-
-
-def control(page, label):
-    return page.get_by_label(label, exact=True).and_(page.locator("input"))
-
-
-def choose(page, label, option):
-    control(page, label).click()
-    page.get_by_role("option", name=option, exact=True).click()
-
-
-def options(page, label):
-    control(page, label).click()
-    expect(page.get_by_role("option").first).to_be_visible()
-    listed = page.get_by_role("option").all_inner_texts()
-    page.keyboard.press("Escape")
-    return listed
 
 
 def press(page, button):

@@ -19,8 +19,19 @@ def _named_files(given: Path) -> dict[str, Path]:
     return {path.relative_to(given).as_posix(): path for path in paths}
 
 
+def _is_input(argument: str) -> bool:
+    """Whether a lone argument names clouds, and not a model or the folder of a run."""
+    from partlab.files import READABLE
+    from partlab.inference.model_file import find
+
+    path = Path(argument).expanduser()
+    if path.is_dir():
+        return find(argument) is None and not (path / "config.yaml").exists()
+    return path.suffix.lower() in READABLE
+
+
 def run(verb: str, arguments: list[str]) -> int:
-    parser = batch.model_parser(verb, "Try a model in the browser.")
+    parser = batch.model_parser(verb, "Try a model in the browser.", optional=True)
     parser.add_argument("input", metavar="INPUT", nargs="?", type=Path, help="a cloud, a mesh, or a folder of them")
     batch.add_pose_arguments(parser)
     parser.add_argument("--host", default="127.0.0.1", help="the page has no login (default: this machine only)")
@@ -34,7 +45,11 @@ def run(verb: str, arguments: list[str]) -> int:
     from partlab.inference.records import Options
     from partlab.shapes.frames import axis_vector, orientation
     from partlab.views.viewer import serve
+    from partlab.weights import SHIPPED_NAME
 
+    if args.model and not args.input and _is_input(args.model):
+        args.model, args.input = None, Path(args.model)
+    args.model = args.model or SHIPPED_NAME
     for option, axis in (("--up", args.up), ("--front", args.front)):
         if axis.lower() != "auto":
             axis_vector(axis, option)

@@ -7,7 +7,8 @@ PALETTE = np.array(
     np.uint8,
 )
 GREY = np.array((175, 178, 184), np.uint8)
-CONFIDENCE_RAMP = np.array([(200, 30, 40), (245, 175, 40), (0, 90, 180)])
+# From light to dark, and never through grey.
+CONFIDENCE_RAMP = np.array([(250, 210, 40), (245, 140, 60), (205, 70, 120), (125, 20, 165), (30, 20, 135)])
 
 
 def part_colours(labels: np.ndarray, coloured: np.ndarray | bool = True) -> np.ndarray:

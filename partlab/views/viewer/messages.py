@@ -1,11 +1,11 @@
 """The panel's key and messages, as HTML."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from html import escape
 
 import numpy as np
 
-from partlab.views.colours import GREY, part_colours
+from partlab.views.colours import GREY, confidence_colours, part_colours
 from partlab.views.viewer.wording import for_page
 
 _BLOCK = "margin: 0 0.75em 0.5em; font-size: 0.8em; overflow-wrap: anywhere"
@@ -35,9 +35,12 @@ def _swatch(colour: np.ndarray, name: str) -> str:
     return f'<span style="white-space: nowrap; margin-right: 0.4em">{dot} {escape(name)}</span>'
 
 
-def key(part_names: Sequence[str], completes: bool) -> str:
-    swatches = list(map(_swatch, part_colours(np.arange(len(part_names))), part_names))
+def key(parts: Mapping[str, int], completes: bool, by_confidence: bool) -> str:
+    swatches = list(map(_swatch, part_colours(np.array(list(parts.values()), int)), parts))
     if not completes:
         return f'<p style="{_BLOCK}">{" ".join([*swatches, _swatch(GREY, "floor or stray")])}</p>'
     swatches.insert(0, _swatch(GREY, "yours"))
+    if by_confidence:
+        levels = np.linspace(0, 1, 5)
+        swatches += ["<br>Confidence:", *map(_swatch, confidence_colours(levels), map("{:g}".format, levels))]
     return f'<p style="{_BLOCK}">In a result, grey is yours and colour is new.<br>{" ".join(swatches)}</p>'

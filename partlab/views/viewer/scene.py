@@ -13,7 +13,7 @@ from viser.transforms import SO3
 
 from partlab.inference.placement import Placement
 from partlab.shapes.sampling import choose_rows
-from partlab.views.colours import part_colours
+from partlab.views.colours import GREY, confidence_colours, part_colours
 
 MAX_SHOWN_POINTS = 40_000
 FIELD_OF_VIEW = 0.2
@@ -33,19 +33,29 @@ MAX_FONT_HEIGHT = 0.03
 
 @dataclass
 class ShownCloud:
-    """(N, 3) points in the file's frame, with (N,) labels and a mask of those that get their part's colour."""
+    """(N, 3) points in the file's frame, with (N,) labels and a mask of those that are not grey.
+
+    Those get the colour of their ``confidence`` if it is given, and else of their part.
+    """
 
     title: str
     points: np.ndarray
     labels: np.ndarray
     coloured: np.ndarray
+    confidence: np.ndarray | None = None
+
+    def colours(self) -> np.ndarray:
+        if self.confidence is None:
+            return part_colours(self.labels, self.coloured)
+        return np.where(self.coloured[:, None], confidence_colours(self.confidence), GREY)
 
     def sample(self) -> "ShownCloud":
         """Coloured points are sampled apart, or a large input would leave none of the new ones."""
         groups = [np.flatnonzero(mask) for mask in (~self.coloured, self.coloured) if mask.any()]
         rows = [group[choose_rows(len(group), min(len(group), MAX_SHOWN_POINTS))] for group in groups]
         chosen = np.concatenate([np.empty(0, int), *rows])
-        return ShownCloud(self.title, self.points[chosen], self.labels[chosen], self.coloured[chosen])
+        confidence = None if self.confidence is None else self.confidence[chosen]
+        return ShownCloud(self.title, self.points[chosen], self.labels[chosen], self.coloured[chosen], confidence)
 
 
 def set_up(server: viser.ViserServer) -> None:
@@ -102,7 +112,7 @@ class Scene:
         # A node that reuses a name keeps the old node's place in the browser.
         serial = next(self.serials)
         inside = (sample.labels >= 0) | (np.linalg.norm(points, axis=1) <= 1)
-        colours = part_colours(sample.labels, sample.coloured)
+        colours = sample.colours()
         title = textwrap.fill(sample.title, MAX_TITLE_CHARACTERS, max_lines=MAX_TITLE_LINES, placeholder="…")
         point_size = float(np.clip(1 / max(len(points), 1) ** 0.5, 0.007, 0.02))
         scene = self.client.scene

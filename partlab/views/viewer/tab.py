@@ -18,6 +18,7 @@ from partlab.views.viewer.workspace import MAX_DRAWN_RESULTS, OpenCloud, Workspa
 
 AXES = ("auto", "x", "y", "z", "-x", "-y", "-z")
 NONE = "(none)"
+BY_PART, BY_CONFIDENCE = "part", "confidence"
 OTHERS = 3
 
 logger = logging.getLogger(__name__)
@@ -50,14 +51,14 @@ class Tab:
             dict.fromkeys(text for book in books for part in range(len(book.known)) for text in book.phrases(part))
         )
         varied = model.completes and (bool(books) or model.varies)
-        gui.add_html(messages.key(model.part_names, model.completes))
+        self.key = gui.add_html("")
         self.cloud = gui.add_dropdown("Cloud", [NONE])
         self.upload = gui.add_upload_button("Upload a cloud", color="gray")
         with gui.add_form(None, visible=False) as self.columns_form:
             self.columns = gui.add_text("Columns", "")
         self.up = gui.add_dropdown("Up", AXES)
         self.front = gui.add_dropdown("Front", AXES)
-        self.removed = gui.add_dropdown("Remove", [NONE, *model.part_names])
+        self.removed = gui.add_dropdown("Remove", [NONE])
         self.suggestion = gui.add_dropdown("Suggestions", [NONE, *dict.fromkeys(phrases)], visible=bool(books))
         with gui.add_form(None, visible=bool(books)) as self.prompt_form:
             self.prompt = gui.add_text("Prompt", "")
@@ -66,6 +67,7 @@ class Tab:
         self.busy = gui.add_progress_bar(100, animated=True, visible=False)
         self.status = gui.add_html("")
         self.result = gui.add_dropdown("Result", [NONE], visible=model.completes)
+        self.colouring = gui.add_dropdown("Colour by", [BY_PART, BY_CONFIDENCE], visible=False)
         self.format = gui.add_dropdown("Format", list(WRITABLE), visible=model.completes)
         self.download = gui.add_button("Download", visible=model.completes)
         self.clear = gui.add_button("Clear results", color="gray", visible=model.completes)
@@ -82,6 +84,7 @@ class Tab:
         self._on(self.complete.on_click, "Completing", self.prompt, workspace.complete)
         self._on(self.others.on_click, "Completing", self.prompt, partial(workspace.complete, others=OTHERS))
         self._on(self.result.on_update, "Drawing", self.result, workspace.pick)
+        self._on(self.colouring.on_update, "Drawing", self.colouring, self._colour_by)
         self._on(self.download.on_click, "Writing", self.format, self._send_file)
         self._on(self.clear.on_click, "Clearing", self.clear, lambda _: workspace.clear())
         self.suggestion.on_update(self._suggest)
@@ -105,6 +108,10 @@ class Tab:
 
     def _remove(self, option: str) -> None:
         self.workspace.remove(None if option == NONE else option)
+
+    def _colour_by(self, option: str) -> None:
+        self.workspace.by_confidence = option == BY_CONFIDENCE
+        self.drawn = None
 
     def _send_file(self, suffix: str) -> str:
         download = self.workspace.export(suffix)
@@ -153,7 +160,14 @@ class Tab:
             pose = opened.pose if opened else self.workspace.pose
             _offer(self.up, AXES, _axis_option(pose.up))
             _offer(self.front, AXES, _axis_option(pose.front))
-            self.removed.value = (opened.removed if opened else None) or NONE
+            parts = self.workspace.parts(opened)
+            _offer(self.removed, [NONE, *parts], opened.removed if opened else None)
+            rated = opened is not None and any(result.completion.confidence is not None for result in opened.results)
+            self.colouring.visible = rated
+            self.colouring.value = BY_CONFIDENCE if self.workspace.by_confidence else BY_PART
+            self.key.content = messages.key(
+                parts, self.workspace.model.completes, rated and self.workspace.by_confidence
+            )
             titles = [result.title for result in opened.results] if opened else []
             _offer(self.result, titles, opened.picked.title if opened and opened.picked else None)
             self.status.content = news + self._describe()
@@ -172,7 +186,8 @@ class Tab:
         clouds = [ShownCloud(title, placed.cloud[kept], labels, (labels >= 0) & (not opened.up_is_unclear))]
         for result in opened.drawn_results:
             answer = result.completion
-            clouds.append(ShownCloud(result.title, answer.points, answer.labels, answer.generated))
+            confidence = answer.confidence if self.workspace.by_confidence else None
+            clouds.append(ShownCloud(result.title, answer.points, answer.labels, answer.generated, confidence))
         return clouds
 
     def _describe(self) -> str:
@@ -184,7 +199,9 @@ class Tab:
         if opened.up_is_unclear:
             lines = [messages.note(size), messages.warning(UNCLEAR_UP)]
         else:
-            lines = [messages.note(f"{size}, {opened.placed.placement.up} up")]
+            placement = opened.placed.placement
+            recognised = f". Category: {placement.kind}" if placement.kind else ""
+            lines = [messages.note(f"{size}, {placement.up} up{recognised}")]
             lines += map(messages.warning, opened.placed.cautions)
         lines += map(messages.warning, reading_losses(opened.cloud))
         if opened.removed and self.workspace.model.part_names.index(opened.removed) not in opened.placed.labels:
