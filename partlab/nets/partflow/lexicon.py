@@ -57,7 +57,8 @@ def _sure_guesses(table: Table, known: Tensor, words: Sequence[str], meanings: T
     guessed = {}
     for row, filled in zip(rows.tolist(), _nearest_slots(table, known, meanings[rows]), strict=True):
         synonyms = torch.tensor([bool(set(filled) & set(own)) for own in table.values()])
-        if synonyms[likeness[row].argmax()] and (likeness[row, synonyms] >= MIN_SYNONYM_LIKENESS).sum() > 1:
+        borne_out = synonyms[likeness[row].argmax()] and (likeness[row, synonyms] >= MIN_SYNONYM_LIKENESS).sum() > 1
+        if borne_out and words[row] not in table:
             guessed[words[row]] = filled
     return guessed
 
