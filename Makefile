@@ -3,12 +3,31 @@ RUNS ?= runs
 BIN := $(VENV)/bin
 FIT := $(BIN)/partlab fit --trainer.default_root_dir $(RUNS)
 SMALL := --config experiments/presets/small.yaml
+# A comma within a function's argument.
+, := ,
 # The newest finished run of an experiment.
 latest = "$$(dirname "$$(ls -t $(RUNS)/$(1)/*/model.safetensors | head -n 1)")"
 
-.PHONY: install demo demo-p2m2 scan-model p2m2-tables ppcc-tables test test-all lint bench bench-gpu
+.PHONY: install furniture demo demo-p2m2 scan-model p2m2-tables ppcc-tables test test-all lint bench bench-gpu
 
 install: $(VENV)/.has-base
+
+# Train the shipped model again, and replace partlab/weights/furniture.safetensors. See docs/furniture.md.
+# MESHES holds a folder of meshes for each kind. SCANS, if given, are those that choose the checkpoint.
+PRIORS := chair table lamp bed
+furniture: install
+	$(FIT) --config experiments/segment_furniture.yaml $(SMALL) --data.builtin_shapes 16000 --data.batch_size 32 \
+		--trainer.max_epochs 7
+	$(FIT) --config experiments/surface_furniture.yaml $(SMALL) --upstream.segmenter null --data.builtin_shapes 16000 \
+		--data.steps_per_epoch 1000 --trainer.max_epochs 13 --data.source builtin \
+		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 12}') \
+		$(if $(SCANS),--data.scans '{path: "$(SCANS)"$(,) up: y}')
+	for category in $(PRIORS); do \
+		$(FIT) --config experiments/partflow_$$category.yaml $(SMALL) --upstream.segmenter null --data.batch_size 64 \
+			--data.source assorted --name prior_$$category || exit; \
+	done
+	$(BIN)/python scripts/pack_furniture.py $(call latest,surface_furniture) $(call latest,segment_furniture) \
+		$(foreach category,$(PRIORS),$(call latest,prior_$(category)))
 
 # Train a small PartFlow for chairs, and draw one chair under several prompts.
 demo: install

@@ -29,7 +29,7 @@ NOISE = ((0.0, 0.004), (0.002, 0.013), (0.004, 0.022))
 LOSSES = (
     (0.15, 0.25, 0.25, 0.3, 0.05, 0.0, 0.4),
     (0.48, 0.06, 0.06, 0.02, 0.04, 0.08, 0.02),
-    (0.3, 0.15, 0.4, 0.15, 0.45, 0.4, 0.15),
+    (0.15, 0.2, 0.6, 0.15, 0.4, 0.4, 0.15),
 )
 FURTHER_VIEWS = (0.85, 0.55)
 MIN_SEEN_SHARE = 0.04
@@ -74,7 +74,7 @@ def _cropped(points: Tensor, odds: Tensor, rng: TensorRandom) -> Tensor:
     along = (normal[:, None] @ points.mT)[:, 0]
     lost |= happens[1] & (along > along.amax(1, keepdim=True) * rng.uniform(0, 0.8, batch, 1))
     squares = (x - x[:, :1]).square() + (y - y[:, :1]).square() + (z - z[:, :1]).square()
-    lost |= happens[2] & (squares < rng.uniform(0.15, 0.6, batch, 1).square())
+    lost |= happens[2] & (squares < rng.uniform(0.2, 0.7, batch, 1).square())
     # From above, the feet are seen but not what joins them to the seat.
     lost |= happens[4] & (level > rng.uniform(0.03, 0.2, batch, 1)) & (level < rng.uniform(0.25, 0.5, batch, 1))
     corner = rng.normal(2, batch, 1)

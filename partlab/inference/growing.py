@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from partlab.inference.pipeline import Pipeline
-from partlab.inference.placement import Placement
+from partlab.inference.placement import Placement, samples
 from partlab.inference.wording import PRESENT_SHARE
 from partlab.nets import Prediction
 from partlab.shapes.prompts import clauses, named_parts, phrase
@@ -42,6 +42,13 @@ class Grown(NamedTuple):
 NOTHING = Grown(np.empty((0, 3)), np.empty(0, int))
 
 
+@torch.no_grad()
+def _misses(prior: Pipeline, placement: Placement, part: int) -> bool:
+    """Whether the prior, unasked, would add a part below an object that is not known to stand on the floor."""
+    lacking = None if placement.floor is not None else prior(samples(prior, [placement]), count=1).lacking
+    return lacking is not None and bool(lacking[0, part])
+
+
 def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
     """What the prior is asked: the user's prompt, and a base if none is seen although the object goes on below."""
     prior = pipeline.prior_of(placement.kind)
@@ -49,7 +56,7 @@ def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
         return prompt
     base = prior.category.find_part(BASE)
     unseen = (placement.labels == pipeline.category.find_part(BASE)).mean() < PRESENT_SHARE
-    if unseen and placement.hidden_height > MIN_HIDDEN_HEIGHT:
+    if unseen and (placement.hidden_height > MIN_HIDDEN_HEIGHT or _misses(prior, placement, base)):
         mentioned = any(part == base for part, *_ in clauses(prior.category, prompt))
         return prompt if mentioned else " and ".join(filter(None, [prompt, phrase(prior.category.parts[base])]))
     return prompt
@@ -101,11 +108,11 @@ def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = 
         rows = [row for row, proposal in enumerate(proposals) if (proposal is not None) == proposed]
         for start in range(0, len(rows), pipeline.completer.CLOUDS_AT_ONCE):
             batch = rows[start : start + pipeline.completer.CLOUDS_AT_ONCE]
-            placements, clouds, prompts, samples, seeds = zip(*(orders[row] for row in batch), strict=True)
+            placements, clouds, prompts, numbers, seeds = zip(*(orders[row] for row in batch), strict=True)
             kinds = [placement.kind for placement in placements if placement.kind]
             own = [proposal for row in batch if (proposal := proposals[row]) is not None]
             proposal = torch.stack(own) if own else None
             floor = clouds[0].new_tensor([np.nan if p.floor is None else p.floor for p in placements])
-            prediction = pipeline(torch.stack(clouds), prompts, samples, seeds, count, hedge, kinds, proposal, floor)
+            prediction = pipeline(torch.stack(clouds), prompts, numbers, seeds, count, hedge, kinds, proposal, floor)
             grown |= {row: _grown(prediction, index) for index, row in enumerate(batch)}
     return [grown[row] for row in range(len(orders))]

@@ -111,6 +111,7 @@ class Observation:
         kinds: What each object is, for a network that ``recognises`` objects.
         proposal: (B, M, 3) points that a prior proposes for parts that are wholly unseen, for such a network.
         floor: (B,) the height of the floor, for such a network; NaN where it is not known.
+        whole: (B,) the priors' probability that the input lacks nothing, for such a network.
     """
 
     points: Tensor
@@ -125,6 +126,7 @@ class Observation:
     kinds: list[str] = field(default_factory=list)
     proposal: Tensor | None = None
     floor: Tensor | None = None
+    whole: Tensor | None = None
 
     def noise(self, *shape: int) -> Tensor:
         """(B, *shape) normal noise: fresh in training, else a function of each row's seed and sample alone."""
@@ -222,6 +224,10 @@ class CompletionNetwork(Network):
     def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
         """Of normalised points that stand upright. ``kind`` says what they are."""
         raise NotImplementedError
+
+    def whole_probability(self, points: Tensor) -> Tensor | None:
+        """(B,) that normalised inputs lack nothing, if the network can tell."""
+        return None
 
     def up_scores(self, points: Tensor, directions: Tensor) -> Tensor:
         """(B, D) log likelihoods that each of (D, 3) directions is up, for a network that ``recognises``."""

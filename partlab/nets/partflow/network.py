@@ -167,12 +167,15 @@ class PartFlow(CompletionNetwork):
         departures = self.box_guidance * (layout.boxes - bare.boxes) + layout.spreads * latents[:, 0, :, :BOX]
         return layout.boxes + sampled * departures, settled[:, 0, :, BOX:].where(sampled, latents[:, 0, :, BOX:])
 
+    def whole_probability(self, points: Tensor) -> Tensor | None:
+        return None if self.completeness is None else self.completeness(points).sigmoid()
+
     def _lacking(self, points: Tensor, layout: Layout, asked: Tensor) -> Tensor:
         """(B, P) the parts to add to: among those asked for, or if none is, among all that the object should have."""
         missing = layout.missing.sigmoid()
         guessed = (asked == 0) & (layout.existence > 0) & ~(asked > 0).any(1, keepdim=True)
-        if self.completeness is not None and guessed.any():
-            guessed &= self.completeness(points).sigmoid()[:, None] < LIKELY_WHOLE
+        if guessed.any() and (whole := self.whole_probability(points)) is not None:
+            guessed &= whole[:, None] < LIKELY_WHOLE
         lacking = ((asked > 0) | guessed) & (missing > INCOMPLETE)
         # If all that is asked for seems to be there, the least complete part of it is meant.
         most = (missing * (asked > 0)).argmax(1, keepdim=True) == torch.arange(self.part_count, device=asked.device)

@@ -6,22 +6,18 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from partlab import ops
 from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Minimums, Observation, Prediction, Recognition, Size, SizeTable
 from partlab.nets.segmenter import HEADING_BINS, bin_angles, peak_angle
-from partlab.nets.surface.field import NEAR, Features, Reading, SurfaceField
-from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, UP_BINS, Overview, Recogniser, hidden_heights
+from partlab.nets.surface.field import Features, Reading, SurfaceField
+from partlab.nets.surface.hidden_base import MIN_HIDDEN_HEIGHT, HiddenBase
+from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, UP_BINS, Overview, Recogniser
+from partlab.nets.surface.selection import select
 from partlab.nets.surface.volume import Volume
 from partlab.shapes.frames import bounds, even_directions, quaternion_matrices, rotation_matrices, turn
 from partlab.shapes.sampling import pick, subsample
 
-MIN_HIDDEN_HEIGHT = 0.06
-MIN_HIDDEN_PROBABILITY = 0.45
-HIDDEN_QUANTILES = (0.25, 0.75)
 MAX_FLOOR_SURPRISE = 0.8
-LAYERS = 20
-LAYER_SHARE = 0.6
 HEADING_VIEWS = 6
 UP_VIEWS = 12
 # Interpolates between the bins of the up direction.
@@ -30,10 +26,6 @@ QUERIES_PER_INPUT_POINT = 2
 QUERIES_PER_VOXEL = 3
 # A voxel is searched from the first probability, and in full from the second.
 SEARCHED = (0.02, 0.2)
-# New points keep this many times the scan's spacing away from it, within these shares of the diagonal.
-GAP_SPACINGS = 3.0
-GAP = (0.012, 0.028)
-SPACING_POINTS = 256
 # Steps that fill the unit cube evenly, however many are taken.
 EVEN_STEPS = (0.8191725134, 0.6710436067, 0.5497004779)
 
@@ -48,24 +40,6 @@ def _mirrored_box(box: Tensor) -> Tensor:
 
 def _volume(box: Tensor, on_floor: Tensor | bool = False) -> Volume:
     return Volume(box, torch.zeros_like(box[:, 0, 0], dtype=torch.bool) | on_floor)
-
-
-def _hidden_height(logits: Tensor) -> Tensor:
-    """(B,) first whether the base is hidden at all, and then how much of it, given that."""
-    heights = hidden_heights(logits.device)
-    is_hidden = (logits.softmax(-1) * (heights > MIN_HIDDEN_HEIGHT)).sum(-1, keepdim=True) > MIN_HIDDEN_PROBABILITY
-    odds = logits.masked_fill((heights > MIN_HIDDEN_HEIGHT) != is_hidden, -torch.inf).softmax(-1)
-    # The mean of the middle half of that distribution.
-    middle = odds.cumsum(-1).clamp(*HIDDEN_QUANTILES).diff(prepend=torch.full_like(odds[:, :1], HIDDEN_QUANTILES[0]))
-    return (middle * heights).sum(-1) / middle.sum(-1)
-
-
-def _spacing(points: Tensor) -> Tensor:
-    """(B, 1) the median distance to the nearest other point. A sparse cloud repeats its points, side by side."""
-    repeated = (points[:, 1:] == points[:, :-1]).all(-1)
-    distinct = torch.cat([points[:, :1], points[:, 1:].masked_fill(repeated[..., None], 1e3)], 1)
-    queries = ops.gather(points[:, 1:], pick(~repeated, SPACING_POINTS))
-    return ops.knn(queries, distinct, 2)[0][..., 1].median(1, keepdim=True).values
 
 
 class SurfaceNet(CompletionNetwork):
@@ -105,7 +79,7 @@ class SurfaceNet(CompletionNetwork):
         kinds: dict[str, list[int]] | None = None,
         size: Size = "paper",
         dims: dict[str, int] | None = None,
-        threshold: float = 0.35,
+        threshold: float = 0.18,
     ) -> None:
         super().__init__(size, dims)
         if self.dims.grid % 8 or self.dims.grid > 256:
@@ -133,7 +107,7 @@ class SurfaceNet(CompletionNetwork):
         box = (box[0] + _mirrored_box(box[1])) / 2
         low, high = bounds(points)
         box = torch.stack([box[:, 0].minimum(low), box[:, 1].maximum(high)], 1)
-        box[:, 0, 1] = low[:, 1] - _hidden_height(floor.mean(0)) * (high - low).norm(dim=-1)
+        box[:, 0, 1] = HiddenBase.of(floor.mean(0), points).floor()
         return Overview(
             up[0], heading[0], (rotation[0] - _mirrored(rotation[1])) / 2, box, kinds.mean(0), floor.mean(0)
         )
@@ -201,12 +175,6 @@ class SurfaceNet(CompletionNetwork):
             low[:, 1] = seen.floor.where(on_floor, low[:, 1])
         return torch.stack([low, high], 1), on_floor
 
-    def _reached(self, overview: Overview, scan: Tensor, points: Tensor) -> Tensor:
-        """(B, Q) the probability that the object goes on down to each point."""
-        low, high = bounds(scan)
-        depths = (low[:, 1:2] - points[..., 1]) / (high - low).norm(dim=-1, keepdim=True) - NEAR
-        return ((depths[..., None] <= hidden_heights(points.device)) * overview.floor.softmax(-1)[:, None]).sum(-1)
-
     def _queries(self, features: Features, points: Tensor) -> tuple[Tensor, Tensor]:
         """(B, Q, 3) points spread over the voxels that may hold unseen surface, and (B, Q) which are needed."""
         side = self.dims.grid
@@ -229,23 +197,11 @@ class SurfaceNet(CompletionNetwork):
         reading = self._read(views, points)
         points = points + reading.offsets
         confidence = reading.near.sigmoid()
-        diagonal = views[0].volume.diagonal[:, 0]
-        gap = (GAP_SPACINGS * _spacing(seen.points)).clamp(GAP[0] * diagonal, GAP[1] * diagonal)
-        kept &= confidence > self._thresholds(points, confidence * kept, box)
-        kept &= ops.nearest_distances(points, seen.points) > gap
-        kept &= ~on_floor[:, None] | (points[..., 1] >= box[:, :1, 1])
+        base = HiddenBase.of(overview.floor, seen.points)
+        kept = select(points, confidence * kept, seen, views[0].volume, base, self.threshold)
         if seen.proposal is not None:
             # A proposal is no evidence.
             confidence = self._read(self._views(seen.points, box, on_floor), points).near.sigmoid()
-        confidence = confidence * self._reached(overview, seen.points, points).masked_fill(on_floor[:, None], 1)
+        confidence = confidence * base.reaches(points[..., 1]).masked_fill(on_floor[:, None], 1)
         kinds = seen.kinds or [list(self.kinds)[index] for index in overview.kinds.argmax(-1).tolist()]
         return Prediction(points, labels=self._parts(reading.labels, kinds), kept=kept, confidence=confidence)
-
-    def _thresholds(self, points: Tensor, confidence: Tensor, box: Tensor) -> Tensor:
-        """An object has surface at every height, so where all of a layer is in doubt its likeliest points are kept."""
-        low, high = box[..., 1].split(1, 1)
-        level = (points[..., 1] - low) / (high - low).clamp(min=1e-6)
-        layers = (level * LAYERS).long().clamp(0, LAYERS - 1)
-        best = confidence.new_zeros(len(points), LAYERS).scatter_reduce(1, layers, confidence, "amax").gather(1, layers)
-        lowered = (LAYER_SHARE * best).clamp(self.threshold / 3, self.threshold)
-        return lowered.where((level >= 0) & (level <= 1), self.threshold)

@@ -82,8 +82,9 @@ class UNet(nn.Module):
         self.to_coarse = nn.Linear(8 * middle, coarse)
         # Without it the cells' features grow until they drown their positions.
         self.coarse_norm = nn.LayerNorm(coarse, elementwise_affine=False)
-        self.positions = nn.Parameter(0.4 * torch.randn(1, (dims.grid // 8) ** 3, coarse))
-        self.registers = nn.Parameter(0.2 * torch.randn(1, REGISTERS, coarse))
+        # Normal draws on the meta device would import the compiler, and add a second to every command.
+        self.positions = nn.Parameter(torch.empty(1, (dims.grid // 8) ** 3, coarse).uniform_(-0.7, 0.7))
+        self.registers = nn.Parameter(torch.empty(1, REGISTERS, coarse).uniform_(-0.35, 0.35))
         self.transformer = nn.Sequential(*(Block(coarse, dims.heads, 3 * coarse) for _ in range(dims.layers)))
         self.norm = nn.LayerNorm(coarse)
         self.from_coarse = nn.Linear(coarse, 8 * middle)

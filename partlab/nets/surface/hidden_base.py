@@ -1,0 +1,45 @@
+"""How far an object goes on below its scan."""
+
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from partlab.nets.surface.field import NEAR
+from partlab.nets.surface.recogniser import hidden_heights
+from partlab.shapes.frames import bounds
+
+# Less than this, in the scan's diagonals, is only the feet.
+MIN_HIDDEN_HEIGHT = 0.06
+MIN_HIDDEN_PROBABILITY = 0.45
+QUARTILES = (0.25, 0.75)
+
+
+class HiddenBase(NamedTuple):
+    """(B, FLOOR_BINS) probabilities of the hidden heights, and the (B, 1) bottom and diagonal of the scans."""
+
+    odds: Tensor
+    bottom: Tensor
+    diagonal: Tensor
+
+    @classmethod
+    def of(cls, logits: Tensor, scans: Tensor) -> Self:
+        low, high = bounds(scans)
+        return cls(logits.softmax(-1), low[:, 1:2], (high - low).norm(dim=-1, keepdim=True))
+
+    def probability(self) -> Tensor:
+        """(B, 1) that more than the feet are hidden."""
+        return (self.odds * (hidden_heights(self.odds.device) > MIN_HIDDEN_HEIGHT)).sum(-1, keepdim=True)
+
+    def floor(self) -> Tensor:
+        """(B,) its height: first whether a base is hidden at all, and then the interquartile mean, given that."""
+        heights = hidden_heights(self.odds.device)
+        odds = self.odds * ((heights > MIN_HIDDEN_HEIGHT) == (self.probability() > MIN_HIDDEN_PROBABILITY))
+        cumulative = (odds.cumsum(-1) / odds.sum(-1, keepdim=True)).clamp(*QUARTILES)
+        middle = cumulative.diff(prepend=torch.full_like(self.bottom, QUARTILES[0]))
+        return self.bottom[:, 0] - self.diagonal[:, 0] * (middle * heights).sum(-1) / middle.sum(-1)
+
+    def reaches(self, heights: Tensor) -> Tensor:
+        """(B, Q) the probability that the object goes on down to each height."""
+        depths = (self.bottom - heights) / self.diagonal - NEAR
+        return ((depths[..., None] <= hidden_heights(heights.device)) * self.odds[:, None]).sum(-1)
