@@ -24,7 +24,10 @@ def test_a_stored_model_gives_its_stored_answer(path):
     model = partlab.load(path)
     [done] = model.complete(stored["points"], "long legs" if model.planner.phrasebooks else None, "y", "+z")
     # Rounding may move a point across a part's boundary, so the clouds are compared as wholes.
-    assert np.abs(np.sort(done.points[done.generated], 0) - np.sort(stored["new"], 0)).mean() < 1e-3
+    found, expected = (
+        np.quantile(new, np.linspace(0, 1, 999), 0) for new in (done.points[done.generated], stored["new"])
+    )
+    assert np.abs(found - expected).mean() < 1e-3
 
 
 def test_a_stored_lexicon_places_unknown_words_as_it_did():

@@ -135,7 +135,10 @@ def test_a_summary_replaces_only_partlabs_own(batch, refused):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_summary_is_written_after_an_interruption(batch, monkeypatch, number):
+def test_a_summary_is_written_after_an_interruption(batch, monkeypatch, request, number):
+    # A shell's background job starts with SIGINT ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     monkeypatch.setattr(Leftovers, "clear", lambda _, job: job.source.stem == "c" and os.kill(os.getpid(), number))
     with pytest.raises(SystemExit, match=str(128 + number)):
         sys.exit(main(batch))

@@ -139,6 +139,13 @@ class SurfaceData(ShapeData):
         pairs = zip(self.shapes("train").sources, self.sources, strict=True)
         return ShapeSet([(outer_surfaces(shapes), source.weight) for shapes, source in pairs])
 
+    def describe(self, *splits: str) -> dict[str, Any]:
+        described = super().describe(*splits)
+        sources = zip(described["labels"], self.shapes(splits[0]).sources, strict=True)
+        return described | {
+            "labels": [labels if any(shapes.labelled) else "no part labels" for labels, shapes in sources]
+        }
+
     def upstream_arguments(self) -> dict[str, Any]:
         return {"category": FURNITURE.name, "source": BUILTIN, "parts": None}
 

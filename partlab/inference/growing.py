@@ -15,8 +15,9 @@ from partlab.shapes.prompts import clauses, named_parts, phrase
 from partlab.shapes.sampling import subsample
 
 PROPOSED_POINTS = 1536
-# A base is left to the prior when the object seems to go on this many diagonals below a scan that shows none of it.
-MIN_HIDDEN_HEIGHT = 0.15
+# A base that is not seen is left to the prior if the floor is so many diagonals down, or else if it is so likely.
+MIN_FLOOR_GAP = 0.15
+MIN_HIDDEN_BASE = 0.25
 BASE = "leg"
 SHOWN_HEIGHTS = (0.05, 0.95)
 
@@ -43,10 +44,14 @@ NOTHING = Grown(np.empty((0, 3)), np.empty(0, int))
 
 
 @torch.no_grad()
-def _misses(prior: Pipeline, placement: Placement, part: int) -> bool:
-    """Whether the prior, unasked, would add a part below an object that is not known to stand on the floor."""
-    lacking = None if placement.floor is not None else prior(samples(prior, [placement]), count=1).lacking
-    return lacking is not None and bool(lacking[0, part])
+def _goes_on_below(prior: Pipeline, placement: Placement, base: int) -> bool:
+    points = placement.points
+    if placement.floor is not None:
+        return bool(points[:, 1].min() - placement.floor > MIN_FLOOR_GAP * np.linalg.norm(np.ptp(points, axis=0)))
+    if placement.hidden_base > MIN_HIDDEN_BASE:
+        return True
+    lacking = prior(samples(prior, [placement]), count=1).lacking
+    return lacking is not None and bool(lacking[0, base])
 
 
 def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
@@ -56,7 +61,7 @@ def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
         return prompt
     base = prior.category.find_part(BASE)
     unseen = (placement.labels == pipeline.category.find_part(BASE)).mean() < PRESENT_SHARE
-    if unseen and (placement.hidden_height > MIN_HIDDEN_HEIGHT or _misses(prior, placement, base)):
+    if unseen and _goes_on_below(prior, placement, base):
         mentioned = any(part == base for part, *_ in clauses(prior.category, prompt))
         return prompt if mentioned else " and ".join(filter(None, [prompt, phrase(prior.category.parts[base])]))
     return prompt

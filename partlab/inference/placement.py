@@ -13,13 +13,14 @@ from partlab.inference.cleaning import MIN_POINTS, object_rows, supporting_plane
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.upright import SAME_DIRECTION, guess_up, levelled, nearest_axis
 from partlab.nets.segmenter import Verdict
-from partlab.shapes.frames import axis_vector, bounds, orientation, usual_front
+from partlab.shapes.frames import axis_vector, orientation, usual_front
 from partlab.shapes.sampling import choose_rows
 
 PLACED_POINTS = 16384
 MIN_DISTINCT_SHARE = 0.9
 # The better of y and z must look this many times as upright as the other.
 UP_ODDS = 2.0
+MIN_UP_PROBABILITY = 0.63
 # A floor seen from the wrong side is a wall, which the segmenter cannot judge; so finding one counts as evidence.
 MIN_CLUTTER_SHARE = 0.1
 FLOOR_ODDS = 10.0
@@ -39,7 +40,7 @@ class Placement:
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
         up_is_sure: False when two directions looked about equally upright, or none did.
         floor: Its height as placed, if it was seen or given.
-        kind, labels, hidden_height: The :class:`Recognition` of ``points``, if the network gives one.
+        kind, labels, hidden_base: The :class:`Recognition` of ``points``, if the network gives one.
     """
 
     origin: np.ndarray
@@ -53,7 +54,7 @@ class Placement:
     floor: float | None = None
     kind: str | None = None
     labels: np.ndarray | None = None
-    hidden_height: float = 0.0
+    hidden_base: float = 0.0
 
     def turn_to_front(self, heading: float) -> None:
         sin = np.sin(heading)
@@ -138,10 +139,7 @@ def _recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind
             nearest = ops.knn_indices(torch.from_numpy(placement.points).to(points)[None], points[row, None], 1)
             placement.labels = found.labels[row, nearest[0, :, 0]].cpu().numpy()
             placement.kind = found.kinds[row]
-            placement.hidden_height = float(found.hidden_height[row])
-            if placement.floor is not None:
-                low, high = (corner[0] for corner in bounds(points[row, None]))
-                placement.hidden_height = float((low[1] - placement.floor) / (high - low).norm())
+            placement.hidden_base = float(found.hidden_base[row])
             placement.turn_to_front(float(found.heading[row]))
 
 
@@ -174,13 +172,14 @@ def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray) -> Placement:
     for normal in supporting_planes(points):
         placement = _stand(pipeline, points, nearest_axis(normal), None)
         if placement.floor is not None:
-            guess = guess_up(pipeline, placement.points, any_axis=False)[0]
-            if axis_vector(guess.up, "up")[1] > SAME_DIRECTION:
+            # A table's top, seen as a floor, leaves legs that speak for no direction.
+            guess = guess_up(pipeline, placement.leave(placement.points), normal)
+            if axis_vector(guess.up, "up") @ normal > SAME_DIRECTION and guess.probability >= MIN_UP_PROBABILITY:
                 return placement
     kept = points[without_strays(points)]
-    best, second = guess_up(pipeline, kept)
+    best = guess_up(pipeline, kept)
     placement = _stand(pipeline, points, levelled(pipeline, kept, best.up), None)
-    placement.up_is_sure = best.probability >= UP_ODDS * second.probability
+    placement.up_is_sure = best.probability >= MIN_UP_PROBABILITY
     return placement
 
 

@@ -1,6 +1,5 @@
 """Which way is up, anywhere on the sphere, for a network that recognises objects."""
 
-from collections.abc import Sequence
 from math import cos, radians
 from typing import NamedTuple
 
@@ -14,11 +13,12 @@ from partlab.shapes.sampling import choose_rows
 # How often files have each axis up. The rest are in a camera's frame, and may have any direction.
 AXIS_PRIORS = {"y": 0.36, "z": 0.36, "-y": 0.05, "-z": 0.01, "x": 0.01, "-x": 0.01}
 TILTED_PRIOR = 0.2
-FLOOR_PRIOR = 0.8
+PLANE_PRIOR = 0.2
 SAME_AXIS = cos(radians(2))
 SEARCHED_DIRECTIONS = 600
-# A file that is tilted by less than this is taken to be level, which it then most likely is.
-MAX_LEVEL_TILT = radians(7)
+# Up to these degrees of tilt, a file is taken to be level. With y or z up it is more likely that the object leans.
+MAX_LEVEL_TILTS = {"y": 20, "z": 20}
+MAX_LEVEL_TILT = 7
 LEVELLING_ROUNDS = 3
 SAME_DIRECTION = cos(radians(35))
 
@@ -40,28 +40,26 @@ def nearest_axis(direction: np.ndarray) -> str:
     return next((name for name in AXIS_PRIORS if direction @ axis_vector(name, "up") > SAME_AXIS), axis_name(direction))
 
 
-def guess_up(pipeline: Pipeline, points: np.ndarray, any_axis: bool = True) -> Sequence[UpGuess]:
-    """Distinct up directions for an object's (N, 3) points, the likeliest first.
+def guess_up(pipeline: Pipeline, points: np.ndarray, plane: np.ndarray | None = None) -> UpGuess:
+    """The likeliest up direction of an object's (N, 3) points, with the probability of those around it.
 
-    Without ``any_axis`` the points stand on a floor with y up, and only the object can speak against that.
+    ``plane`` is the normal of a large plane beside them, which is level whether it is a floor or a table's top.
     """
-    priors = list(AXIS_PRIORS.values()) if any_axis else [FLOOR_PRIOR * (name == "y") for name in AXIS_PRIORS]
-    axes = np.stack([axis_vector(name, "up") for name in AXIS_PRIORS])
+    priors = dict(AXIS_PRIORS)
+    for name in () if plane is None else (nearest_axis(plane), nearest_axis(-plane)):
+        priors[name] = priors.get(name, 0) + PLANE_PRIOR
+    axes = np.stack([axis_vector(name, "up") for name in priors])
     searched = even_directions(SEARCHED_DIRECTIONS, torch.device("cpu")).double().numpy()
     cloud = _sample(pipeline, points)
     directions = np.concatenate([axes, searched])
     likelihoods = pipeline.completer.up_scores(cloud, cloud.new_tensor(directions))[0].softmax(0).cpu().numpy()
-    masses = likelihoods * np.r_[priors, np.full(len(searched), TILTED_PRIOR / len(searched))]
+    masses = likelihoods * np.r_[list(priors.values()), np.full(len(searched), TILTED_PRIOR / len(searched))]
     masses = masses / masses.sum()
-    guesses = []
-    for _ in range(2):
-        near = directions @ directions.T > SAME_DIRECTION
-        group = near[(near @ masses).argmax()]
-        best = (masses * group).argmax()
-        name = list(AXIS_PRIORS)[best] if best < len(axes) else axis_name(directions[best])
-        guesses.append(UpGuess(name, float(masses[group].sum())))
-        masses = masses * ~group
-    return guesses
+    near = directions @ directions.T > SAME_DIRECTION
+    group = near[(near @ masses).argmax()]
+    best = (masses * group).argmax()
+    name = list(priors)[best] if best < len(axes) else axis_name(directions[best])
+    return UpGuess(name, float(masses[group].sum()))
 
 
 def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> str:
@@ -71,5 +69,7 @@ def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> str:
     for _ in range(LEVELLING_ROUNDS):
         rotation = pipeline.completer.pose_error(cloud @ rotation.T)[0].T @ rotation
     found = rotation[1].double().cpu().numpy()
-    is_level = up in AXIS_PRIORS and found @ axis_vector(up, "up") > cos(MAX_LEVEL_TILT)
+    is_level = up in AXIS_PRIORS and found @ axis_vector(up, "up") > cos(
+        radians(MAX_LEVEL_TILTS.get(up, MAX_LEVEL_TILT))
+    )
     return up if is_level else axis_name(found)

@@ -181,13 +181,13 @@ class Recognition(NamedTuple):
         heading: (B,) the angle by which each object is turned from facing +z.
         kinds: What each is.
         labels: (B, N) parts.
-        hidden_height: (B,) how far the object seems to go on below its points, in their box's diagonals.
+        hidden_base: (B,) the probability that the object goes on below its points.
     """
 
     heading: Tensor
     kinds: list[str]
     labels: Tensor
-    hidden_height: Tensor
+    hidden_base: Tensor
 
 
 class CompletionNetwork(Network):

@@ -18,6 +18,8 @@ from partlab.shapes.frames import bounds, even_directions, quaternion_matrices, 
 from partlab.shapes.sampling import pick, subsample
 
 MAX_FLOOR_SURPRISE = 0.8
+# The field is too sure of designs that it never saw. Fitted on validation scans of real ones.
+CONFIDENCE_TEMPERATURE = 1.7
 HEADING_VIEWS = 6
 UP_VIEWS = 12
 # Interpolates between the bins of the up direction.
@@ -144,8 +146,7 @@ class SurfaceNet(CompletionNetwork):
         overview = self._overview(posed)
         kinds = [kind or list(self.kinds)[index] for index in overview.kinds.argmax(-1).tolist()]
         labels = self._parts(self.field.read(self.field(posed, _volume(overview.box)), posed).labels, kinds)
-        low, high = bounds(posed)
-        return Recognition(heading, kinds, labels, (low[:, 1] - overview.box[:, 0, 1]) / (high - low).norm(dim=-1))
+        return Recognition(heading, kinds, labels, HiddenBase.of(overview.floor, posed).probability()[:, 0])
 
     def _read(self, views: tuple[Features, Features], points: Tensor) -> Reading:
         """The mean of what the scan and its mirror image say."""
@@ -196,12 +197,13 @@ class SurfaceNet(CompletionNetwork):
         points = queries + self._read(views, queries).offsets
         reading = self._read(views, points)
         points = points + reading.offsets
-        confidence = reading.near.sigmoid()
+        near = reading.near
         base = HiddenBase.of(overview.floor, seen.points)
-        kept = select(points, confidence * kept, seen, views[0].volume, base, self.threshold)
+        kept = select(points, near.sigmoid() * kept, seen, views[0].volume, base, self.threshold)
         if seen.proposal is not None:
             # A proposal is no evidence.
-            confidence = self._read(self._views(seen.points, box, on_floor), points).near.sigmoid()
-        confidence = confidence * base.reaches(points[..., 1]).masked_fill(on_floor[:, None], 1)
+            near = self._read(self._views(seen.points, box, on_floor), points).near
+        reached = base.reaches(points[..., 1]).masked_fill(on_floor[:, None], 1)
+        confidence = (near / CONFIDENCE_TEMPERATURE).sigmoid() * reached
         kinds = seen.kinds or [list(self.kinds)[index] for index in overview.kinds.argmax(-1).tolist()]
         return Prediction(points, labels=self._parts(reading.labels, kinds), kept=kept, confidence=confidence)

@@ -15,7 +15,7 @@ MIN_GAP = 0.012
 MAX_GAP = 0.028
 SPACING_POINTS = 256
 # An input is a whole model if it lacks little of its surface; it may lack more if the priors find it whole.
-MIN_WHOLE_PROBABILITY = 0.5
+MIN_WHOLE_PROBABILITY = 0.3
 MAX_LACKING_SHARE = 0.15
 MAX_LACKING_SHARE_BY_PRIORS = 0.45
 COUNTED_SIDE = 20
