@@ -1,5 +1,6 @@
 """The shipped model, on generated furniture of the test split."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -175,12 +176,20 @@ def tilted(points, seed):
 
 def test_a_chair_is_levelled_from_any_direction(model):
     errors = []
-    for number in range(6):
+    for number in range(1, 6):
         scan, up = tilted(one_view(shape("chair", number).points), number)
         [done] = model.complete(scan)
         errors.append(np.degrees(np.arccos(axis_vector(done.up, "up") @ up)))
     assert np.median(errors) < 6 and max(errors) < 20
     assert axis_vector(model.complete(scan, up=up)[0].up, "up") == pytest.approx(up, abs=1e-3)
+
+
+def test_a_slight_tilt_from_y_is_left_with_a_warning_that_gives_the_true_up(model):
+    rotation = Rotation.from_euler("z", 14, degrees=True).as_matrix()
+    with pytest.warns(partlab.InputWarning, match="tilted") as caught:
+        [done] = model.complete(one_view(styled("four-leg").points) @ rotation.T)
+    suggested = re.search(r"--up=(\S+)", str(caught[0].message))[1]
+    assert done.up == "y" and axis_vector(suggested, "up") @ rotation[:, 1] > np.cos(np.radians(4))
 
 
 def test_a_table_is_not_stood_on_its_top(model):

@@ -211,6 +211,8 @@ class Model:
             also = f" Also, {caution}" if caution else ""
             doubt = "which way" if self.pipeline.recognises else "whether y or z"
             return UnclearUpError(f"cannot tell {doubt} is up; give it, as in --up y or --up z (up= in Python).{also}")
+        if placement.tilted_up and not caution:
+            caution = f"it leans, or the file is tilted; if that, give --up={placement.tilted_up} (up= in Python)"
         labels = placement.labels
         if labels is None:
             labels = part_logits(self.pipeline, placement.points).argmax(1)

@@ -39,6 +39,7 @@ class Placement:
         clutter: (M, 3) the floor and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
         up_is_sure: False when two directions looked about equally upright, or none did.
+        tilted_up: The up direction if the file is tilted, where the object may as well lean.
         floor: Its height as placed, if it was seen or given.
         kind, labels, hidden_base: The :class:`Recognition` of ``points``, if the network gives one.
     """
@@ -51,6 +52,7 @@ class Placement:
     clutter: np.ndarray
     verdict: np.ndarray | None = None
     up_is_sure: bool = True
+    tilted_up: str | None = None
     floor: float | None = None
     kind: str | None = None
     labels: np.ndarray | None = None
@@ -178,7 +180,9 @@ def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray) -> Placement:
                 return placement
     kept = points[without_strays(points)]
     best = guess_up(pipeline, kept)
-    placement = _stand(pipeline, points, levelled(pipeline, kept, best.up), None)
+    up, tilted_up = levelled(pipeline, kept, best.up)
+    placement = _stand(pipeline, points, up, None)
+    placement.tilted_up = tilted_up
     placement.up_is_sure = best.probability >= MIN_UP_PROBABILITY
     return placement
 

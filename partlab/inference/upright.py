@@ -1,6 +1,6 @@
 """Which way is up, anywhere on the sphere, for a network that recognises objects."""
 
-from math import cos, radians
+from math import acos, cos, degrees, radians
 from typing import NamedTuple
 
 import numpy as np
@@ -62,14 +62,14 @@ def guess_up(pipeline: Pipeline, points: np.ndarray, plane: np.ndarray | None = 
     return UpGuess(name, float(masses[group].sum()))
 
 
-def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> str:
-    """``up``, corrected by the tilt that the network still sees."""
+def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> tuple[str, str | None]:
+    """``up``, corrected by the tilt that the network still sees; and a correction that is in doubt, and not made."""
     cloud = _sample(pipeline, points)
     rotation = cloud.new_tensor(orientation(up))
     for _ in range(LEVELLING_ROUNDS):
         rotation = pipeline.completer.pose_error(cloud @ rotation.T)[0].T @ rotation
     found = rotation[1].double().cpu().numpy()
-    is_level = up in AXIS_PRIORS and found @ axis_vector(up, "up") > cos(
-        radians(MAX_LEVEL_TILTS.get(up, MAX_LEVEL_TILT))
-    )
-    return up if is_level else axis_name(found)
+    tilt = degrees(acos(min(found @ axis_vector(up, "up"), 1)))
+    if up not in AXIS_PRIORS or tilt > MAX_LEVEL_TILTS.get(up, MAX_LEVEL_TILT):
+        return axis_name(found), None
+    return up, axis_name(found) if tilt > MAX_LEVEL_TILT else None
