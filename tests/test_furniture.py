@@ -142,6 +142,11 @@ def test_options_that_do_not_suit_an_object_fail_that_file_alone(tmp_path, refus
     assert "stool" in refused(*complete, "--category", "boat")
 
 
+def test_a_prompt_for_another_kind_names_that_kind(model):
+    with pytest.raises(partlab.PartlabError, match="--category chair"):
+        model.complete(shape("table").points, "tall back", up="y")
+
+
 def test_a_given_category_decides_the_parts(model):
     [done] = model.complete(one_view(shape("table").points), up="y", category="Stool")
     assert done.category == "stool" and set(done.labels) - {-1} <= {SEAT, LEG}

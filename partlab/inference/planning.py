@@ -87,6 +87,12 @@ class Planner:
                 f"this model takes prompts for {', '.join(self.phrasebooks)}, not for {kind}; leave the prompt out, "
                 "or say what it is with --category (category=)"
             )
+        suited = [name for name, other in self.phrasebooks.items() if other.read(prompt).parts]
+        if kind and suited and book.category.name not in suited:
+            raise PartlabError(
+                f"the prompt {prompt!r} names no part of a {kind}, which this was taken for; "
+                f"if it is a {suited[0]}, give --category {suited[0]} (category=)"
+            )
         book.check(prompt)
 
     def find_part(self, name: str, kind: str | None) -> int:
