@@ -19,6 +19,7 @@ from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import PADDING
 from partlab.errors import PartlabError
 from partlab.shapes.attributes import ATTRIBUTES
+from partlab.shapes.categories import OPTIONAL_PARTS
 from partlab.shapes.frames import turn
 from partlab.shapes.sampling import pick
 
@@ -34,8 +35,6 @@ NAMES_REMOVED = 0.9
 NAMES_KEPT = 0.15
 UNPROMPTED_SHARE = 0.08
 UNPROMPTED_SCANS = 0.5
-# An object is whole without these, as a stool is. They are grown where a prompt asks, or where some is seen.
-OPTIONAL_PARTS = ("back", "armrest", "ladder")
 CLASSIFIED_SHARE = 1 / 6
 
 

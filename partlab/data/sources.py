@@ -25,6 +25,7 @@ from partlab.inference.cleaning import MIN_POINTS
 from partlab.shapes import furniture
 from partlab.shapes.categories import FURNITURE, Category
 from partlab.shapes.frames import orientation, to_unit_sphere, usual_front
+from partlab.shapes.furniture.assortment import FURNITURE_POINTS
 from partlab.shapes.sampling import choose_rows
 from partlab.shapes.shape import UNLABELLED, Shape
 from partlab.shapes.signatures import shape_signatures
@@ -34,7 +35,6 @@ BUILTIN = "builtin"
 ASSORTED = "assorted"
 GENERATORS = {BUILTIN: "the built-in generated furniture", ASSORTED: "the assorted generated furniture"}
 MAX_CACHED_POINTS = 10_000
-MAX_FURNITURE_POINTS = 2**14
 MAX_PAIR_POINTS = 2**17
 MATCHED_SHAPES = 24
 MATCHED_POINTS = 256
@@ -167,7 +167,7 @@ class SourceReader:
 
     def _prepared(self, split: str) -> Iterator[SignedShape]:
         rotation = orientation(*self.axes)
-        limit = MAX_FURNITURE_POINTS if self.category == FURNITURE else MAX_CACHED_POINTS
+        limit = FURNITURE_POINTS if self.category == FURNITURE else MAX_CACHED_POINTS
         limit = MAX_PAIR_POINTS if self.role == "pairs" else limit
         console = Console(stderr=True)
         title = f"Preparing {split} shapes"

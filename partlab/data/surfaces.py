@@ -15,18 +15,17 @@ from partlab.data.scanning import simulate_scans
 from partlab.data.scans import ScanData
 from partlab.data.sensor import TensorRandom
 from partlab.data.shape_set import PADDING, ShapeSet
-from partlab.data.sources import BUILTIN, MAX_FURNITURE_POINTS
+from partlab.data.sources import BUILTIN
 from partlab.errors import PartlabError
 from partlab.nets.surface.recogniser import THINNING
-from partlab.shapes.categories import FURNITURE, KINDS, Category, find_category, without_parts
+from partlab.shapes.categories import FURNITURE, KINDS, OPTIONAL_PARTS, Category, find_category, without_parts
 from partlab.shapes.frames import bounds, quaternion_matrices, rotation_matrices
+from partlab.shapes.furniture.assortment import FURNITURE_POINTS
 from partlab.shapes.sampling import subsample
 
 DIAGONAL = 2.0
 STRETCH = 0.2
 WARPED_SHARE = 0.5
-# An object without one of these is whole, so a scan that lacks one gives no reason to add it.
-OPTIONAL_PARTS = ("back", "armrest", "ladder")
 WRONG_FRONT_SHARE = 0.07
 KNOWN_FLOOR_SHARE = 0.4
 
@@ -152,7 +151,7 @@ class SurfaceData(ShapeData):
     def draw(self, rng: np.random.Generator) -> tuple[Tensor, ...]:
         shapes = self.training_shapes
         indices = shapes.draw(self.batch_size, rng).tolist()
-        points, labels = shapes.stack(indices, MAX_FURNITURE_POINTS, rng)
+        points, labels = shapes.stack(indices, FURNITURE_POINTS, rng)
         numbers = {kind: number for number, kind in enumerate(self.kinds)}
         kinds = [shapes[index].category or self.category.name for index in indices]
         needed = [part for part, name in enumerate(self.category.part_names) if name not in OPTIONAL_PARTS]

@@ -74,12 +74,12 @@ def _reaching(heights: np.ndarray, floor: float) -> np.ndarray:
     return np.interp(heights, (heights.min(), heights.max()), (floor, heights.max()))
 
 
-def _proposal(pipeline: Pipeline, order: Order, hedge: bool) -> Tensor | None:
+def _proposal(pipeline: Pipeline, order: Order) -> Tensor | None:
     prior = pipeline.prior_of(order.placement.kind)
     prompt = prior_prompt(pipeline, order.placement, order.prompt)
     if prior is None or not named_parts(prior.category, prompt):
         return None
-    prediction = prior(order.points[None], [prompt], [order.sample], [order.seed], PROPOSED_POINTS, hedge)
+    prediction = prior(order.points[None], [prompt], [order.sample], [order.seed], PROPOSED_POINTS)
     points, labels, _ = _grown(prediction, 0)
     if order.placement.floor is not None and BASE in prior.category.part_names:
         legs = np.asarray(labels) == prior.category.find_part(BASE)
@@ -107,7 +107,7 @@ def _grown(prediction: Prediction, row: int) -> Grown:
 @torch.no_grad()
 def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = False) -> list[Grown]:
     """``count`` points are wanted of a network that can give any number."""
-    proposals = [_proposal(pipeline, order, hedge) for order in orders]
+    proposals = [_proposal(pipeline, order) for order in orders]
     grown: dict[int, Grown] = {}
     for proposed in (False, True):
         rows = [row for row, proposal in enumerate(proposals) if (proposal is not None) == proposed]

@@ -49,7 +49,7 @@ class Model:
         self.about = about
         self.category = pipeline.category.name
         self.part_names = pipeline.category.part_names
-        self.completes = pipeline.network is not None and pipeline.network.completes
+        self.completes = pipeline.completes
         self.categories = list(pipeline.completer.kinds) if pipeline.recognises else [self.category]
         self.varies = self.completes and (pipeline.completer.varies or len(pipeline.priors) > 0)
         self.planner = Planner(pipeline, about)

@@ -62,8 +62,12 @@ class Pipeline(nn.Module):
         return self.network
 
     @property
+    def completes(self) -> bool:
+        return self.network is not None and self.network.completes
+
+    @property
     def recognises(self) -> bool:
-        return self.network is not None and self.network.completes and self.completer.recognises
+        return self.completes and self.completer.recognises
 
     def prior_of(self, kind: str | None) -> "Pipeline | None":
         priors: dict[str, Any] = dict(self.priors.items())

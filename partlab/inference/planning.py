@@ -64,8 +64,7 @@ class Planner:
     def __init__(self, pipeline: Pipeline, about: Mapping[str, Any]) -> None:
         self.pipeline = pipeline
         self.part_names = pipeline.category.part_names
-        completes = pipeline.network is not None and pipeline.network.completes
-        phrases = {pipeline.category.name: about["phrases"]} if completes and pipeline.text else {}
+        phrases = {pipeline.category.name: about["phrases"]} if pipeline.completes and pipeline.text else {}
         phrases |= {name: about["priors"][name]["phrases"] for name in pipeline.priors}
         self.phrasebooks = {name: _phrasebook(self._prompted(name), known) for name, known in phrases.items()}
 
@@ -80,14 +79,13 @@ class Planner:
         """Before the kind is known, a prompt must suit one."""
         if not self.phrasebooks:
             raise PartlabError("this model takes no prompt; leave it out, or use a partflow or p2m2 model")
-        books = [self.phrasebook(kind)] if kind else list(self.phrasebooks.values())
-        book = next((book for book in books if book and book.read(prompt).parts), books[0])
+        suited = [name for name, book in self.phrasebooks.items() if book.read(prompt).parts]
+        book = self.phrasebook(kind) if kind else self.phrasebooks[(suited or list(self.phrasebooks))[0]]
         if book is None:
             raise PartlabError(
                 f"this model takes prompts for {', '.join(self.phrasebooks)}, not for {kind}; leave the prompt out, "
                 "or say what it is with --category (category=)"
             )
-        suited = [name for name, other in self.phrasebooks.items() if other.read(prompt).parts]
         if kind and suited and book.category.name not in suited:
             raise PartlabError(
                 f"the prompt {prompt!r} names no part of a {kind}, which this was taken for; "

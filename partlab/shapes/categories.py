@@ -9,6 +9,8 @@ from partlab.errors import PartlabError
 CLUSTERS = 4
 ALL_CATEGORIES = "all"
 X, Y, Z = range(3)
+# An object without one of these is whole, so an input that lacks one gives no reason to add it.
+OPTIONAL_PARTS = ("back", "armrest", "ladder")
 
 
 @dataclass(frozen=True)
