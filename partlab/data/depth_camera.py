@@ -38,12 +38,33 @@ def _spread(image: Tensor, combine: Callable[[Tensor, Tensor], Tensor]) -> Tenso
     return combine(combine(rows[..., :-2], rows[..., 1:-1]), rows[..., 2:])
 
 
+def _slope(before: Tensor, middle: Tensor, after: Tensor) -> Tensor:
+    """The gentler of the steps to either side, and none at a ridge, so that an object's edge is no slope."""
+    rise = middle - before
+    next_rise = after - middle
+    return rise.abs().minimum(next_rise.abs()).where(rise * next_rise > 0, 0)
+
+
+def _slopes(depths: Tensor) -> Tensor:
+    """How much (B, H, W) depths change from pixel to pixel."""
+    padded = functional.pad(depths, (2, 2, 2, 2), value=-torch.inf)
+    down = _slope(padded[:, :-4, 2:-2], depths, padded[:, 4:, 2:-2])
+    return down.hypot(_slope(padded[:, 2:-2, :-4], depths, padded[:, 2:-2, 4:])) / 2
+
+
 def look(
-    points: Tensor, spacing: Tensor, azimuth: Tensor, elevation: Tensor, distance: Tensor, tolerance: Tensor | float
+    points: Tensor,
+    spacing: Tensor,
+    azimuth: Tensor,
+    elevation: Tensor,
+    distance: Tensor,
+    tolerance: Tensor | float,
+    max_slope: Tensor | None = None,
 ) -> View:
     """What (B,) cameras that face the origin see of (B, N, 3) points.
 
-    ``tolerance`` is how many pixels a point may lie behind its pixel's nearest. A low one loses grazing surfaces.
+    ``tolerance`` is how many pixels a point may lie behind its pixel's nearest. A low one thins grazing surfaces.
+    Those steeper than the (B, 1) ``max_slope``, the tangent of the angle of incidence, return nothing.
     """
     towards = torch.stack([azimuth.sin() * elevation.cos(), elevation.sin(), azimuth.cos() * elevation.cos()], -1)
     right = torch.stack([azimuth.cos(), torch.zeros_like(azimuth), -azimuth.sin()], -1)
@@ -59,5 +80,7 @@ def look(
     nearest = points.new_full((len(points), PIXELS**2), -torch.inf).scatter_reduce_(1, pixel, nearness, "amax")
     # Points leave gaps between them. Closing those keeps what lies behind a surface from showing through it.
     padded = functional.pad(nearest.view(-1, PIXELS, PIXELS), (2, 2, 2, 2), value=-torch.inf)
-    closed = _spread(_spread(padded, torch.maximum), torch.minimum).flatten(1)
-    return View(nearness >= closed.gather(1, pixel) - tolerance * pixel_size, across, upward)
+    closed = _spread(_spread(padded, torch.maximum), torch.minimum)
+    if max_slope is not None:
+        closed = closed.masked_fill(_slopes(closed) > (max_slope * pixel_size)[..., None], torch.inf)
+    return View(nearness >= closed.flatten(1).gather(1, pixel) - tolerance * pixel_size, across, upward)

@@ -18,9 +18,13 @@ from partlab.shapes.sampling import pick
 SAMPLED_SHARE = 0.19
 ROOM_SHARE = 0.25
 WHOLE_SHARE = 0.55
+# A scan that shows this share of the surface lacks nothing.
+WHOLE = 0.99
 ELEVATION = (radians(3), radians(55))
 DISTANCE = (2.2, 6.0)
-TOLERANCE = (0.9, 2.2)
+TOLERANCE = (0.7, 1.9)
+# In degrees of incidence: where a camera stops getting returns.
+GRAZING = (66, 84)
 # For samples, frames and rooms: the fewest and most points, and the least and most noise.
 RETURNS = ((900, 6000), (1400, 8000), (250, 3000))
 NOISE = ((0.0, 0.004), (0.002, 0.013), (0.004, 0.022))
@@ -49,7 +53,9 @@ def _unless_too_few(narrowed: Tensor, mask: Tensor) -> Tensor:
 def _view(points: Tensor, spacing: Tensor, azimuth: Tensor, rng: TensorRandom) -> View:
     batch = len(points)
     elevation = rng.uniform(*ELEVATION, batch)
-    return look(points, spacing, azimuth, elevation, rng.uniform(*DISTANCE, batch), rng.uniform(*TOLERANCE, batch, 1))
+    distance = rng.uniform(*DISTANCE, batch)
+    max_slope = rng.uniform(*GRAZING, batch, 1).deg2rad().tan()
+    return look(points, spacing, azimuth, elevation, distance, rng.uniform(*TOLERANCE, batch, 1), max_slope)
 
 
 def _behind_something(view: View, rng: TensorRandom) -> Tensor:
@@ -115,8 +121,10 @@ def _measure(points: Tensor, seen: Tensor, counts: tuple[int, ...], count: int, 
     return measured + warp[..., None] * ripples + offsets
 
 
-def simulate_scans(points: Tensor, real: Tensor, removed: Tensor, count: int, rng: TensorRandom) -> Tensor:
-    """(B, count, 3) scans of shuffled (B, N, 3) shapes.
+def simulate_scans(
+    points: Tensor, real: Tensor, removed: Tensor, count: int, rng: TensorRandom
+) -> tuple[Tensor, Tensor]:
+    """(B, count, 3) scans of shuffled (B, N, 3) shapes, and (B,) whether each lacks nothing.
 
     Args:
         real: (B, N), false on padding.
@@ -140,4 +148,4 @@ def simulate_scans(points: Tensor, real: Tensor, removed: Tensor, count: int, rn
     odds[:sampled] *= ~rng.bernoulli(WHOLE_SHARE, sampled, 1)
     seen = _unless_too_few(seen & ~(removed & (rng.uniform(0, 1, batch, 1) < odds[:, 6:])), seen)
     seen = _unless_too_few(seen & ~_cropped(points, odds[:, :6], rng), seen)
-    return _measure(points, seen, counts, count, rng)
+    return _measure(points, seen, counts, count, rng), seen.sum(1) > WHOLE * real.sum(1)

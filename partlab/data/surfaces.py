@@ -19,7 +19,7 @@ from partlab.data.sources import BUILTIN
 from partlab.errors import PartlabError
 from partlab.nets.surface.recogniser import THINNING
 from partlab.shapes.categories import FURNITURE, KINDS, OPTIONAL_PARTS, Category, find_category, without_parts
-from partlab.shapes.frames import bounds, quaternion_matrices, rotation_matrices
+from partlab.shapes.frames import quaternion_matrices, rotation_matrices
 from partlab.shapes.furniture.assortment import FURNITURE_POINTS
 from partlab.shapes.sampling import subsample
 
@@ -27,7 +27,8 @@ DIAGONAL = 2.0
 STRETCH = 0.2
 WARPED_SHARE = 0.5
 WRONG_FRONT_SHARE = 0.07
-KNOWN_FLOOR_SHARE = 0.4
+KNOWN_FLOOR_SHARE = 0.3
+BENT_SHARE = 0.12
 
 
 class PoseViews(NamedTuple):
@@ -51,17 +52,18 @@ class SurfaceBatch(NamedTuple):
     Attributes:
         partial: (B, N, 3) scans, not quite level or frontal.
         complete, labels: (B, M, 3) their shapes' outer surfaces, and (B, M) parts, negative where unknown.
-        box, true_box: (B, 2, 3) a guess at the corners of the complete shape, and the true ones.
-        on_floor: (B,) whether the bottom of ``box`` is exactly the floor.
+        true_box, box_noise: (B, 2, 3) the corners of the complete shape, and errors to add to a guess at them.
+        on_floor, whole: (B,) whether the floor's height is given, and whether the scan lacks nothing.
         kinds: (B,) indices into the data's kinds; -1 where unknown.
     """
 
     partial: Tensor
     complete: Tensor
     labels: Tensor
-    box: Tensor
     true_box: Tensor
+    box_noise: Tensor
     on_floor: Tensor
+    whole: Tensor
     kinds: Tensor
     views: PoseViews
 
@@ -70,13 +72,25 @@ def _corners(points: Tensor) -> Tensor:
     return torch.stack(points.mT.contiguous().aminmax(dim=-1), 1)
 
 
+def _bent(points: Tensor, rng: TensorRandom) -> Tensor:
+    """At times tapered, leaning, bowed or rounded in plan: unlike any design, but as level and symmetric as before."""
+    batch = len(points)
+    taper, lean, bow, rounding = rng.uniform(-1, 1, 4, batch, 1) * rng.bernoulli(BENT_SHARE, 4, batch, 1)
+    x, y, z = points.unbind(-1)
+    scale = (0.3 * taper * y).exp()
+    bulge = 0.5 * rounding.abs()
+    across = scale * x * (1 - bulge * z.square())
+    return torch.stack([across, y, scale * z * (1 - bulge * x.square()) + 0.2 * lean * y + 0.4 * bow * x.square()], -1)
+
+
 def _reshaped(points: Tensor, rng: TensorRandom) -> Tensor:
     """Other proportions, at radius about 1. Each axis is warped along itself, so boards stay flat and legs upright."""
     batch = len(points)
     amplitude = rng.uniform(-0.07, 0.07, batch, 1, 3) * rng.bernoulli(WARPED_SHARE, batch, 1, 1)
     # An odd function of x keeps the symmetry.
     phase = rng.uniform(0, 2 * pi, batch, 1, 3) * (torch.arange(3, device=points.device) == 1)
-    points = sensor.stretch(points + amplitude * (points * rng.uniform(2, 5, batch, 1, 3) + phase).sin(), STRETCH, rng)
+    points = points + amplitude * (points * rng.uniform(2, 5, batch, 1, 3) + phase).sin()
+    points = sensor.stretch(_bent(points, rng), STRETCH, rng)
     low, high = _corners(points).split(1, 1)
     return (points - (low + high) / 2) * (DIAGONAL / (high - low).norm(dim=-1, keepdim=True))
 
@@ -102,15 +116,6 @@ def _pose_views(scans: Tensor, last_error: tuple[Tensor, Tensor], rng: TensorRan
     rotations = torch.stack([anywhere, _about_y(heading), *matrices])
     points = subsample(scans, scans.shape[1] // THINNING) @ rotations.mT
     return PoseViews(points, anywhere[..., 1], heading, torch.stack(vectors))
-
-
-def _guessed_box(true_box: Tensor, seen_box: Tensor, on_floor: Tensor, rng: TensorRandom) -> Tensor:
-    """A side is guessed the worse, the more of the object is missing there."""
-    batch = len(true_box)
-    spread = 0.012 + 0.25 * (true_box - seen_box).abs() + 0.08 * rng.bernoulli(0.08, batch, 2, 3)
-    is_floor = torch.arange(6, device=true_box.device).view(2, 3) == 1
-    low, high = (true_box + spread * rng.normal(batch, 2, 3) * ~(is_floor & on_floor[:, None, None])).unbind(1)
-    return torch.stack([low.minimum(seen_box[:, 0] + 0.02), high.maximum(seen_box[:, 1] - 0.02)], 1)
 
 
 class SurfaceData(ShapeData):
@@ -167,12 +172,13 @@ class SurfaceData(ShapeData):
         points, labels, kinds, removed = drawn
         batch = len(points)
         points = _reshaped(points, rng)
-        partial = simulate_scans(points, labels != PADDING, labels == removed[:, None].to(labels), input_points, rng)
+        lost = labels == removed[:, None].to(labels)
+        partial, whole = simulate_scans(points, labels != PADDING, lost, input_points, rng)
         error = _pose_error(batch, 1.3, 1, rng)
         views = _pose_views(partial, error, rng)
         partial = partial @ error[1].mT
         complete = points @ error[1].mT
-        true_box = _corners(complete)
         on_floor = rng.bernoulli(KNOWN_FLOOR_SHARE, batch)
-        box = _guessed_box(true_box, torch.stack(bounds(views.points[-1]), 1), on_floor, rng)
-        return SurfaceBatch(partial, complete, labels.long(), box, true_box, on_floor, kinds, views)
+        # Boxes are guessed worse for designs that were never trained on.
+        noise = rng.normal(batch, 2, 3) * (0.006 + 0.1 * rng.bernoulli(0.07, batch, 2, 3))
+        return SurfaceBatch(partial, complete, labels.long(), _corners(complete), noise, on_floor, whole, kinds, views)

@@ -111,7 +111,6 @@ class Observation:
         kinds: What each object is, for a network that ``recognises`` objects.
         proposal: (B, M, 3) points that a prior proposes for parts that are wholly unseen, for such a network.
         floor: (B,) the height of the floor, for such a network; NaN where it is not known.
-        whole: (B,) the priors' probability that the input lacks nothing, for such a network.
     """
 
     points: Tensor
@@ -126,7 +125,6 @@ class Observation:
     kinds: list[str] = field(default_factory=list)
     proposal: Tensor | None = None
     floor: Tensor | None = None
-    whole: Tensor | None = None
 
     def noise(self, *shape: int) -> Tensor:
         """(B, *shape) normal noise: fresh in training, else a function of each row's seed and sample alone."""
@@ -179,13 +177,14 @@ class Recognition(NamedTuple):
 
     Attributes:
         heading: (B,) the angle by which each object is turned from facing +z.
-        kinds: What each is.
+        kinds, kind_odds: What each is, and the (B, K) probabilities of the network's kinds.
         labels: (B, N) parts.
         hidden_base: (B,) the probability that the object goes on below its points.
     """
 
     heading: Tensor
     kinds: list[str]
+    kind_odds: Tensor
     labels: Tensor
     hidden_base: Tensor
 
@@ -225,16 +224,12 @@ class CompletionNetwork(Network):
         """Of normalised points that stand upright. ``kind`` says what they are."""
         raise NotImplementedError
 
-    def whole_probability(self, points: Tensor) -> Tensor | None:
-        """(B,) that normalised inputs lack nothing, if the network can tell."""
-        return None
-
     def up_scores(self, points: Tensor, directions: Tensor) -> Tensor:
         """(B, D) log likelihoods that each of (D, 3) directions is up, for a network that ``recognises``."""
         raise NotImplementedError
 
-    def pose_error(self, points: Tensor) -> Tensor:
-        """(B, 3, 3) the rotations that took about upright clouds off their pose, for such a network."""
+    def pose_error(self, points: Tensor, closely: bool = False) -> Tensor:
+        """(B, 3, 3) the rotations that took about upright clouds off their pose; ``closely``, nearly level ones."""
         raise NotImplementedError
 
     def swap_part(self, seen: Observation, part: int) -> Prediction:

@@ -13,7 +13,8 @@ from partlab.data.surfaces import DIAGONAL, SurfaceBatch
 from partlab.nets import SurfaceNet
 from partlab.nets.segmenter import bin_angles
 from partlab.nets.surface.field import NEAR, Features
-from partlab.nets.surface.recogniser import BOX_UNIT, ROTATION_UNIT, UP_BINS, hidden_heights
+from partlab.nets.surface.hidden_base import whole_box
+from partlab.nets.surface.recogniser import BOX_UNIT, ROTATION_UNIT, UP_BINS, Overview, hidden_heights
 from partlab.nets.surface.volume import Volume
 from partlab.protocols.benchmarks import ScanCompletion
 from partlab.shapes.categories import KINDS
@@ -31,6 +32,7 @@ UP_CONCENTRATION = 35.0
 HEADING_CONCENTRATION = 90.0
 # And the square root of the hidden height.
 FLOOR_SPREAD = 0.025
+REVIEWED = {"box": 5, "floor": 2, "rotation": 2, "kind": 0.7}
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -44,6 +46,30 @@ def _class_loss(logits: Tensor, classes: Tensor) -> Tensor:
     return ops.masked_mean(losses, classes >= 0)
 
 
+def _posed_terms(overview: Overview, batch: SurfaceBatch, floor_is_open: Tensor) -> dict[str, Tensor]:
+    """The losses of what is said of the posed scans. That of the floor counts only where it is open, and not given."""
+    low, high = bounds(batch.views.points[-1])
+    hidden = ((low[:, 1] - batch.true_box[:, 0, 1]) / (high - low).norm(dim=-1)).clamp(min=0)
+    true_floor = -((hidden[:, None].sqrt() - hidden_heights(hidden.device).sqrt()) / FLOOR_SPREAD).square() / 2
+    floor = functional.cross_entropy(overview.floor, true_floor.softmax(-1), reduction="none")
+    return {
+        "floor": ops.masked_mean(floor, floor_is_open),
+        "box": ((overview.box - batch.true_box) / (BOX_UNIT * DIAGONAL)).abs().mean(),
+        "rotation": ((overview.rotation - batch.views.rotations[-1]) / ROTATION_UNIT).abs().mean(),
+        "kind": _class_loss(overview.kinds, batch.kinds),
+    }
+
+
+def _guessed_volume(guess: Overview, batch: SurfaceBatch) -> Volume:
+    """The field is given the recogniser's own box, and so learns how far to trust it."""
+    scans = batch.views.points[-1]
+    seen_low, seen_high = bounds(scans)
+    low, high = (whole_box(guess, scans) + batch.box_noise).unbind(1)
+    is_floor = (torch.arange(3, device=low.device) == 1) & batch.on_floor[:, None]
+    low = batch.true_box[:, 0].where(is_floor, low.minimum(seen_low))
+    return Volume(torch.stack([low, high.maximum(seen_high)], 1), batch.on_floor)
+
+
 class SurfaceStage(CompletionStage):
     """Trains the surface network.
 
@@ -54,6 +80,7 @@ class SurfaceStage(CompletionStage):
         offset_weight: Weighs the way from a point to the surface.
         label_weight: Weighs the parts.
         pose_weight: Weighs what the recogniser says: the pose, the whole box and the kind.
+        review_weight: Weighs the field's corrections to that, and whether the scan lacks nothing.
         seen_weight: What surface counts for where the scan shows it; unseen surface counts for 1.
     """
 
@@ -69,6 +96,7 @@ class SurfaceStage(CompletionStage):
         offset_weight: float = 0.5,
         label_weight: float = 0.1,
         pose_weight: float = 0.1,
+        review_weight: float = 0.07,
         seen_weight: float = 0.25,
         **kwargs: Any,
     ) -> None:
@@ -83,7 +111,9 @@ class SurfaceStage(CompletionStage):
             "rotation": 3 * pose_weight,
             **dict.fromkeys(("up", "heading"), pose_weight),
             "kind": pose_weight,
+            "whole": 2 * review_weight,
         }
+        self.weights |= {f"reviewed_{name}": share * review_weight for name, share in REVIEWED.items()}
         self.seen_weight = seen_weight
 
     @classmethod
@@ -114,24 +144,27 @@ class SurfaceStage(CompletionStage):
     def about(self) -> dict[str, Any]:
         return {"priors": self.initial.about["priors"]} if self.initial and len(self.pipeline.priors) else {}
 
-    def _overview_terms(self, batch: SurfaceBatch) -> dict[str, Tensor]:
+    def _overview_terms(self, batch: SurfaceBatch) -> tuple[dict[str, Tensor], Overview]:
+        """The recogniser's losses, and its guess for the posed scans."""
         views = batch.views
-        outputs = self.network.recogniser(views.points.flatten(0, 1))
-        up, heading, rotation, box, kinds, floor = (output.unflatten(0, views.points.shape[:2]) for output in outputs)
+        outputs = [output.chunk(len(views.points)) for output in self.network.recogniser(views.points.flatten(0, 1))]
+        anywhere, upright, nearly_posed, posed = (Overview(*view) for view in zip(*outputs, strict=True))
         true_up = UP_CONCENTRATION * (views.up[:, None] * even_directions(UP_BINS, self.device)).sum(-1)
         true_heading = HEADING_CONCENTRATION * (views.heading[:, None] - bin_angles(self.device)).cos()
-        rotation_errors = (rotation[2:] - views.rotations) / ROTATION_UNIT
-        low, high = bounds(views.points[3])
-        hidden = ((low[:, 1] - batch.true_box[:, 0, 1]) / (high - low).norm(dim=-1)).clamp(min=0)
-        true_floor = -((hidden[:, None].sqrt() - hidden_heights(self.device).sqrt()) / FLOOR_SPREAD).square() / 2
-        return {
-            "floor": functional.cross_entropy(floor[3], true_floor.softmax(-1)),
-            "up": functional.cross_entropy(up[0], true_up.softmax(-1)),
-            "heading": functional.cross_entropy(heading[1], true_heading.softmax(-1)),
-            "rotation": rotation_errors.abs().mean(),
-            "box": ((box[3] - batch.true_box) / (BOX_UNIT * DIAGONAL)).abs().mean(),
-            "kind": _class_loss(kinds[1:].flatten(0, 1), batch.kinds.repeat(3)),
+        terms = _posed_terms(posed, batch, torch.ones_like(batch.on_floor))
+        rotation = ((nearly_posed.rotation - views.rotations[0]) / ROTATION_UNIT).abs().mean()
+        terms |= {
+            "up": functional.cross_entropy(anywhere.up, true_up.softmax(-1)),
+            "heading": functional.cross_entropy(upright.heading, true_heading.softmax(-1)),
+            "rotation": (terms["rotation"] + rotation) / 2,
+            "kind": (terms["kind"] + _class_loss(upright.kinds, batch.kinds)) / 2,
         }
+        return terms, Overview(*(output.detach() for output in posed))
+
+    def _review_terms(self, features: Features, guess: Overview, batch: SurfaceBatch) -> dict[str, Tensor]:
+        reviewed, whole = self.network.field.review(features, guess)
+        terms = {f"reviewed_{name}": term for name, term in _posed_terms(reviewed, batch, ~batch.on_floor).items()}
+        return terms | {"whole": functional.binary_cross_entropy_with_logits(whole, batch.whole.float())}
 
     def _cell_terms(self, logits: Tensor, occupied: Tensor, weights: Tensor) -> dict[str, Tensor]:
         errors = functional.binary_cross_entropy_with_logits(logits, occupied, weights, reduction="none")
@@ -160,7 +193,8 @@ class SurfaceStage(CompletionStage):
 
     def losses(self, batch: SurfaceBatch) -> dict[str, Tensor]:
         side = self.network.dims.grid
-        volume = Volume(batch.box, batch.on_floor)
+        overview_terms, guess = self._overview_terms(batch)
+        volume = _guessed_volume(guess, batch)
         features = self.network.field(batch.partial, volume)
         logits = self.network.field.cell_logits(features)
         weights = 1 - (1 - self.seen_weight) * volume.occupancy(batch.partial, side)
@@ -168,6 +202,7 @@ class SurfaceStage(CompletionStage):
         terms = {
             **self._cell_terms(logits, volume.occupancy(batch.complete, side), weights),
             **self._point_terms(features, odds, weights, batch),
-            **self._overview_terms(batch),
+            **overview_terms,
+            **self._review_terms(features, guess, batch),
         }
         return {name: self.weights[name] * term for name, term in terms.items()}

@@ -9,7 +9,8 @@ from torch import Tensor, nn
 
 from partlab import ops
 from partlab.nets.layers import mlp
-from partlab.nets.surface.unet import UNet
+from partlab.nets.surface.recogniser import BOX_UNIT, FLOOR_BINS, ROTATION_UNIT, Overview
+from partlab.nets.surface.unet import REGISTERS, UNet
 from partlab.nets.surface.volume import Volume
 
 # A point counts as on the surface within this share of the box's diagonal.
@@ -20,6 +21,7 @@ EMPTY_LOGIT = -3.0
 class Features(NamedTuple):
     fine: Tensor
     middle: Tensor
+    summary: Tensor
     volume: Volume
 
 
@@ -32,24 +34,39 @@ class Reading(NamedTuple):
 
 
 class SurfaceField(nn.Module):
-    def __init__(self, part_count: int, dims: SimpleNamespace) -> None:
+    def __init__(self, part_count: int, kind_count: int, dims: SimpleNamespace) -> None:
         super().__init__()
         self.side = dims.grid
         self.unet = UNet(dims)
         self.cell_head = nn.Linear(dims.fine_width, 8)
         width = dims.decoder_width
         self.point_head = mlp(dims.fine_width + dims.middle_width + 16, width, width, 4 + part_count)
+        coarse = dims.coarse_width
+        self.review_hidden = nn.Sequential(nn.Linear((REGISTERS + 1) * coarse, coarse), nn.GELU())
+        self.review_heads = nn.ModuleList(nn.Linear(coarse, size) for size in (3, 6, kind_count, FLOOR_BINS, 1))
 
     def forward(self, points: Tensor, volume: Volume) -> Features:
-        fine, middle = self.unet(points, volume)
-        return Features(fine, middle, volume)
+        fine, middle, summary = self.unet(points, volume)
+        return Features(fine, middle, summary, volume)
+
+    def review(self, features: Features, guess: Overview) -> tuple[Overview, Tensor]:
+        """The recogniser's guess, corrected by this closer look, and the (B,) logit that the scan lacks nothing."""
+        hidden = self.review_hidden(features.summary.flatten(1))
+        rotation, shift, kinds, floor, whole = (head(hidden).float() for head in self.review_heads)
+        corrected = guess._replace(
+            rotation=guess.rotation + ROTATION_UNIT * rotation,
+            box=guess.box + BOX_UNIT * features.volume.diagonal * shift.view(-1, 2, 3),
+            kinds=guess.kinds + kinds,
+            floor=guess.floor + floor,
+        )
+        return corrected, whole[:, 0]
 
     def cell_logits(self, features: Features) -> Tensor:
         """(B, side³) that each voxel holds surface."""
         return self.cell_head(features.fine.flatten(1, 3)).mT.flatten(1).float() + EMPTY_LOGIT
 
     def read(self, features: Features, points: Tensor) -> Reading:
-        fine, middle, volume = features
+        fine, middle, _, volume = features
         fine_cells, in_fine = volume.cells(points, self.side // 2)
         middle_cells, in_middle = volume.cells(points, self.side // 4)
         place = [

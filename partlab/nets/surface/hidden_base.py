@@ -1,4 +1,4 @@
-"""How far an object goes on below its scan."""
+"""How far an object goes on below its scan, and the box that it then fills."""
 
 from typing import NamedTuple, Self
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from partlab.nets.surface.field import NEAR
-from partlab.nets.surface.recogniser import hidden_heights
+from partlab.nets.surface.recogniser import Overview, hidden_heights
 from partlab.shapes.frames import bounds
 
 # Less than this, in the scan's diagonals, is only the feet.
@@ -43,3 +43,11 @@ class HiddenBase(NamedTuple):
         """(B, Q) the probability that the object goes on down to each height."""
         depths = (self.bottom - heights) / self.diagonal - NEAR
         return ((depths[..., None] <= hidden_heights(heights.device)) * self.odds[:, None]).sum(-1)
+
+
+def whole_box(overview: Overview, scans: Tensor) -> Tensor:
+    """(B, 2, 3) the overview's box, widened to hold the scans, with its bottom at the likeliest floor."""
+    low, high = bounds(scans)
+    x, _, z = overview.box[:, 0].minimum(low).unbind(1)
+    low = torch.stack([x, HiddenBase.of(overview.floor, scans).floor(), z], 1)
+    return torch.stack([low, overview.box[:, 1].maximum(high)], 1)

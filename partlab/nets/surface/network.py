@@ -1,6 +1,7 @@
 """Completion by the surface field: find the pose and the whole box, then put points where surface is lacking."""
 
 from collections.abc import Sequence
+from math import log
 from typing import ClassVar
 
 import torch
@@ -10,7 +11,7 @@ from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Minimums, Observation, Prediction, Recognition, Size, SizeTable
 from partlab.nets.segmenter import HEADING_BINS, bin_angles, peak_angle
 from partlab.nets.surface.field import Features, Reading, SurfaceField
-from partlab.nets.surface.hidden_base import MIN_HIDDEN_HEIGHT, HiddenBase
+from partlab.nets.surface.hidden_base import MIN_HIDDEN_HEIGHT, HiddenBase, whole_box
 from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, UP_BINS, Overview, Recogniser
 from partlab.nets.surface.selection import select
 from partlab.nets.surface.volume import Volume
@@ -21,6 +22,8 @@ MAX_FLOOR_SURPRISE = 0.8
 # The field is too sure of designs that it never saw. Fitted on validation scans of real ones.
 CONFIDENCE_TEMPERATURE = 1.7
 HEADING_VIEWS = 6
+# A seat that is said to be a chair may show no front. The way that it already faces is then so many times as likely.
+FRONT_ODDS = 8.0
 UP_VIEWS = 12
 # Interpolates between the bins of the up direction.
 UP_SHARPNESS = 60.0
@@ -38,6 +41,15 @@ def _mirrored(points: Tensor) -> Tensor:
 
 def _mirrored_box(box: Tensor) -> Tensor:
     return _mirrored(box).sort(1).values
+
+
+def _mirrored_overview(overview: Overview) -> Overview:
+    """What holds for the mirror image of a posed cloud."""
+    return overview._replace(rotation=-_mirrored(overview.rotation), box=_mirrored_box(overview.box))
+
+
+def _mean(*overviews: Overview) -> Overview:
+    return Overview(*(torch.stack(outputs).mean(0) for outputs in zip(*overviews, strict=True)))
 
 
 def _volume(box: Tensor, on_floor: Tensor | bool = False) -> Volume:
@@ -90,7 +102,7 @@ class SurfaceNet(CompletionNetwork):
             raise PartlabError(f"threshold must be between 0 and 1, not {threshold}")
         self.kinds = kinds or {"object": list(range(part_count))}
         self.threshold = threshold
-        self.field = SurfaceField(part_count, self.dims)
+        self.field = SurfaceField(part_count, len(self.kinds), self.dims)
         self.recogniser = Recogniser(len(self.kinds), self.dims)
 
     def _parts(self, logits: Tensor, kinds: Sequence[str]) -> Tensor:
@@ -104,25 +116,28 @@ class SurfaceNet(CompletionNetwork):
     def _overview(self, points: Tensor) -> Overview:
         """Of posed clouds: the mean over two samples of their points and two of their mirror images."""
         clouds = [self._thinned(points if start < 2 else _mirrored(points), start) for start in range(4)]
-        outputs = self.recogniser(torch.cat(clouds))
-        up, heading, rotation, box, kinds, floor = (output.unflatten(0, (2, 2, -1)).mean(1) for output in outputs)
-        box = (box[0] + _mirrored_box(box[1])) / 2
-        low, high = bounds(points)
-        box = torch.stack([box[:, 0].minimum(low), box[:, 1].maximum(high)], 1)
-        box[:, 0, 1] = HiddenBase.of(floor.mean(0), points).floor()
-        return Overview(
-            up[0], heading[0], (rotation[0] - _mirrored(rotation[1])) / 2, box, kinds.mean(0), floor.mean(0)
-        )
+        outputs = (output.chunk(4) for output in self.recogniser(torch.cat(clouds)))
+        views = [Overview(*view) for view in zip(*outputs, strict=True)]
+        return _mean(*views[:2], *map(_mirrored_overview, views[2:]))
 
-    def _heading(self, points: Tensor, rounds: int = 2) -> Tensor:
+    def _review(self, points: Tensor) -> tuple[Overview, Tensor, Features]:
+        """The overview as the field corrects it, the (B,) probability that nothing is lacking, and that field."""
+        guess = self._overview(points)
+        box = whole_box(guess, points)
+        features = self.field(points, _volume(box))
+        plain, whole = self.field.review(features, guess)
+        mirrored = self.field(_mirrored(points), _volume(_mirrored_box(box)))
+        image, whole_image = self.field.review(mirrored, _mirrored_overview(guess))
+        return _mean(plain, _mirrored_overview(image)), ((whole + whole_image) / 2).sigmoid(), features
+
+    def _heading(self, points: Tensor, rounds: int = 2, front_odds: float = 1.0) -> Tensor:
         """By the vote of views at several turns, and then by what is still off."""
         steps = range(0, HEADING_BINS, HEADING_BINS // HEADING_VIEWS)
         angles = bin_angles(points.device)
         views = [turn(self._thinned(points, i), angles[step].expand(len(points))) for i, step in enumerate(steps)]
         votes = self.recogniser(torch.cat(views)).heading.log_softmax(-1).split(len(points))
-        heading = peak_angle(
-            torch.stack([vote.roll(-step, -1) for vote, step in zip(votes, steps, strict=True)]).mean(0)
-        )
+        scores = torch.stack([vote.roll(-step, -1) for vote, step in zip(votes, steps, strict=True)]).mean(0)
+        heading = peak_angle(scores + log(front_odds) * (angles.cos() > 0.7))
         for _ in range(rounds):
             heading = heading + self._overview(turn(points, -heading)).rotation[:, 1]
         return heading
@@ -135,18 +150,25 @@ class SurfaceNet(CompletionNetwork):
         nearness = (UP_SHARPNESS * even_directions(UP_BINS, points.device) @ rotations @ directions.T).softmax(1)
         return (votes @ nearness).clamp(min=1e-9).log().mean(0)
 
-    def pose_error(self, points: Tensor) -> Tensor:
-        heading = self._heading(points, rounds=0)
-        rotation = self._overview(turn(points, -heading)).rotation
+    def pose_error(self, points: Tensor, closely: bool = False) -> Tensor:
+        heading = self._heading(points, rounds=int(closely))
+        posed = turn(points, -heading)
+        rotation = (self._review(posed)[0] if closely else self._overview(posed)).rotation
         return rotation_matrices(heading[:, None] * heading.new_tensor([0, 1, 0])) @ rotation_matrices(rotation)
 
     def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
-        heading = self._heading(points) if find_heading else points.new_zeros(len(points))
+        front_odds = FRONT_ODDS if kind else 1.0
+        heading = self._heading(points, front_odds=front_odds) if find_heading else points.new_zeros(len(points))
         posed = turn(points, -heading)
-        overview = self._overview(posed)
+        overview, _, features = self._review(posed)
         kinds = [kind or list(self.kinds)[index] for index in overview.kinds.argmax(-1).tolist()]
-        labels = self._parts(self.field.read(self.field(posed, _volume(overview.box)), posed).labels, kinds)
-        return Recognition(heading, kinds, labels, HiddenBase.of(overview.floor, posed).probability()[:, 0])
+        return Recognition(
+            heading + find_heading * overview.rotation[:, 1],
+            kinds,
+            overview.kinds.softmax(-1),
+            self._parts(self.field.read(features, posed).labels, kinds),
+            HiddenBase.of(overview.floor, posed).probability()[:, 0],
+        )
 
     def _read(self, views: tuple[Features, Features], points: Tensor) -> Reading:
         """The mean of what the scan and its mirror image say."""
@@ -162,7 +184,7 @@ class SurfaceNet(CompletionNetwork):
 
     def _box(self, seen: Observation, overview: Overview) -> tuple[Tensor, Tensor]:
         """The whole object's, and (B,) whether it stands on a known floor."""
-        low, high = overview.box.clone().unbind(1)
+        low, high = whole_box(overview, seen.points).unbind(1)
         if seen.proposal is not None:
             least, most = bounds(torch.cat([seen.points, seen.proposal], 1))
             grows_down = least[:, 1] < bounds(seen.points)[0][:, 1] - MIN_HIDDEN_HEIGHT
@@ -189,7 +211,7 @@ class SurfaceNet(CompletionNetwork):
         return features.volume.centres(pick(odds, count), side, within), needed
 
     def forward(self, seen: Observation) -> Prediction:
-        overview = self._overview(seen.points)
+        overview, whole, _ = self._review(seen.points)
         box, on_floor = self._box(seen, overview)
         shown = seen.points if seen.proposal is None else torch.cat([seen.points, seen.proposal], 1)
         views = self._views(shown, box, on_floor)
@@ -199,7 +221,7 @@ class SurfaceNet(CompletionNetwork):
         points = points + reading.offsets
         near = reading.near
         base = HiddenBase.of(overview.floor, seen.points)
-        kept = select(points, near.sigmoid() * kept, seen, views[0].volume, base, self.threshold)
+        kept = select(points, near.sigmoid() * kept, seen, views[0].volume, base, whole, self.threshold)
         if seen.proposal is not None:
             # A proposal is no evidence.
             near = self._read(self._views(seen.points, box, on_floor), points).near

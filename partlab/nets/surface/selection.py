@@ -14,15 +14,10 @@ GAP_SPACINGS = 3.2
 MIN_GAP = 0.012
 MAX_GAP = 0.028
 SPACING_POINTS = 256
-# An input is a whole model if it lacks little of its surface; it may lack more if the priors find it whole.
 MIN_WHOLE_PROBABILITY = 0.3
-MAX_LACKING_SHARE = 0.15
-MAX_LACKING_SHARE_BY_PRIORS = 0.45
-COUNTED_SIDE = 20
-# It is added to only around points that are this sure and this far from it, as those of a missing leg are.
+# An input that seems whole is added to only around points this sure and this far from it, as a missing leg's are.
 SEED_PROBABILITY = 0.7
 SEED_DISTANCE = 0.08
-WHOLE_HIDDEN_PROBABILITY = 0.85
 FAR = 1e3
 LAYERS = 20
 LAYER_SHARE = 0.6
@@ -36,13 +31,6 @@ def _spacing(points: Tensor) -> Tensor:
     return ops.knn(queries, distinct, 2)[0][..., 1].median(1, keepdim=True).values
 
 
-def _lacking_share(points: Tensor, likely: Tensor, scan: Tensor, volume: Volume) -> Tensor:
-    """(B, 1) how many coarse voxels the likely points add, for each that the scan has."""
-    seen = volume.occupancy(scan, COUNTED_SIDE)
-    both = seen.maximum(volume.occupancy(points.where(likely[..., None], scan[:, :1]), COUNTED_SIDE))
-    return both.sum(1, keepdim=True) / seen.sum(1, keepdim=True) - 1
-
-
 def _layer_thresholds(heights: Tensor, probability: Tensor, volume: Volume, threshold: float) -> Tensor:
     """An object has surface at every height, so where all of a layer is in doubt its likeliest points are kept."""
     low, high = volume.box[..., 1].split(1, 1)
@@ -53,7 +41,13 @@ def _layer_thresholds(heights: Tensor, probability: Tensor, volume: Volume, thre
 
 
 def select(
-    points: Tensor, probability: Tensor, seen: Observation, volume: Volume, base: HiddenBase, threshold: float
+    points: Tensor,
+    probability: Tensor,
+    seen: Observation,
+    volume: Volume,
+    base: HiddenBase,
+    whole: Tensor,
+    threshold: float,
 ) -> Tensor:
     """A mask of the (B, Q, 3) points to add, given the (B, Q) probability that each lies on the surface."""
     heights = points[..., 1]
@@ -63,17 +57,13 @@ def select(
     kept &= probability > _layer_thresholds(heights, probability, volume, threshold)
     kept &= ~volume.on_floor[:, None] | (heights >= volume.box[:, :1, 1])
 
-    below = heights < base.bottom - MIN_GAP * diagonal
-    lacking = _lacking_share(points, kept & ~below, seen.points, volume)
-    is_whole = lacking < MAX_LACKING_SHARE
-    if seen.whole is not None:
-        is_whole = (seen.whole[:, None] > MIN_WHOLE_PROBABILITY) & (lacking < MAX_LACKING_SHARE_BY_PRIORS)
+    is_whole = whole[:, None] > MIN_WHOLE_PROBABILITY
     # What a prior was asked for is wanted in any case.
     if seen.proposal is not None or not is_whole.any():
         return kept
+    below = heights < base.bottom - MIN_GAP * diagonal
     seeds = kept & ~below & (probability > SEED_PROBABILITY) & (distances > SEED_DISTANCE)
     near_seed = (
         ops.nearest_distances(points, points.masked_fill(~seeds[..., None], FAR)) < 1.3 * SEED_DISTANCE * diagonal
     )
-    lacks_base = volume.on_floor[:, None] | (base.probability() > WHOLE_HIDDEN_PROBABILITY)
-    return kept & (~is_whole | near_seed | below & lacks_base)
+    return kept & (~is_whole | near_seed | below & volume.on_floor[:, None])

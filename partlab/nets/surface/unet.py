@@ -93,15 +93,17 @@ class UNet(nn.Module):
         self.from_middle = nn.Linear(middle, 8 * fine)
         self.finish = _Convolution(fine, fine)
 
-    def forward(self, points: Tensor, volume: Volume) -> tuple[Tensor, Tensor]:
-        """The features of the fine and the middle level."""
+    def forward(self, points: Tensor, volume: Volume) -> tuple[Tensor, Tensor, Tensor]:
+        """The features of the fine and the middle level, and (B, REGISTERS + 1, C) those of the whole object."""
         with torch.autocast(points.device.type, enabled=False):
             grid = volume.draw(points, self.side)
         fine = torch.bmm(grid.mT, 3 * self.stem.weight.T.expand(len(grid), -1, -1)).unflatten(1, (self.side // 2,) * 3)
         middle = self.down(self.to_middle(merge_cells(fine.relu())) + self.middle_place(volume, self.side // 4))
         coarse = self.coarse_norm(self.to_coarse(merge_cells(middle))) + self.coarse_place(volume, self.side // 8)
         tokens = torch.cat([self.registers.expand(len(points), -1, -1), coarse.flatten(1, 3) + self.positions], 1)
-        coarse = self.norm(self.transformer(tokens.to(middle.dtype)))[:, REGISTERS:].unflatten(1, coarse.shape[1:4])
+        tokens = self.norm(self.transformer(tokens.to(middle.dtype)))
+        summary = torch.cat([tokens[:, :REGISTERS], 2 * tokens[:, REGISTERS:].mean(1, keepdim=True)], 1)
+        coarse = tokens[:, REGISTERS:].unflatten(1, coarse.shape[1:4])
         middle = self.middle_norm(self.up(middle + split_cells(self.from_coarse(coarse))))
         fine = fine + split_cells(self.from_middle(middle)) + self.fine_place(volume, self.side // 2)
-        return fine + self.finish(fine.relu()), middle
+        return fine + self.finish(fine.relu()), middle, summary

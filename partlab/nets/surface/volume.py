@@ -10,7 +10,7 @@ from partlab.shapes.frames import Frame
 # As shares of the box's diagonal.
 MARGIN = 0.06
 MIN_HALF_SIDE = 0.24
-GRID_CHANNELS = 6
+GRID_CHANNELS = 7
 AXIS_FEATURES = 9
 
 
@@ -35,16 +35,16 @@ class Volume:
         )
 
     def _split(self, points: Tensor, side: int) -> tuple[Tensor, Tensor]:
-        """(B, 3, N) whole cells along each axis, and the rest in [-0.5, 0.5]. Outside, the nearest cell."""
+        """(B, 3, N) whole cells along each axis, and the rest: within 0.5, but outside the grid."""
         position = (points.mT - self.frame.centre.mT) * (side / 2 / self.frame.scale.mT) + side / 2
         corner = position.contiguous().floor().clamp(0, side - 1)
-        return corner, (position - corner - 0.5).clamp(-0.5, 0.5)
+        return corner, position - corner - 0.5
 
     def cells(self, points: Tensor, side: int) -> tuple[Tensor, Tensor]:
         """The (B, N) cell of each point in the order of x, y and z, and its (B, N, 3) place in that cell."""
         corner, within = self._split(points, side)
         x, y, z = corner.unbind(1)
-        return ((x * side + y) * side + z).long(), within.mT
+        return ((x * side + y) * side + z).long(), within.mT.clamp(-0.5, 0.5)
 
     def voxels(self, points: Tensor, side: int) -> tuple[Tensor, Tensor]:
         """The (B, N) voxel of each point, and its (B, 3, N) place there.
@@ -67,19 +67,22 @@ class Volume:
         return self.frame.leave((corner + 0.5 + within) * (2 / side) - 1)
 
     def occupancy(self, points: Tensor, side: int) -> Tensor:
-        """(B, side³) 1 in each voxel that holds a point."""
-        return points.new_zeros(len(points), side**3).scatter_(1, self.voxels(points, side)[0], 1)
+        """(B, side³) 1 in each voxel that holds a point. Points outside the grid are left out."""
+        voxels, within = self.voxels(points, side)
+        voxels = voxels.masked_fill(within.abs().amax(1) > 0.5, side**3)
+        return points.new_zeros(len(points), side**3 + 1).scatter_(1, voxels, 1)[:, :-1]
 
     def draw(self, points: Tensor, side: int) -> Tensor:
-        """(B, 8 * GRID_CHANNELS, side³ / 8): occupancy, where in a voxel its points lie, and two mirror images."""
+        """(B, 8 * GRID_CHANNELS, side³ / 8): occupancy, where a voxel's points lie, two mirror images, density."""
         voxels, within = self.voxels(points, side)
         ones = torch.ones_like(within[:, :1])
         counts = points.new_zeros(len(points), side**3).scatter_add_(1, voxels, ones[:, 0])
-        values = torch.cat([ones, 2 * within], 1) / counts.gather(1, voxels)[:, None]
+        values = torch.cat([ones, 2 * within.clamp(-0.5, 0.5)], 1) / counts.gather(1, voxels)[:, None]
         means = points.new_zeros(len(points), 4, side**3).scatter_add_(2, voxels[:, None].expand_as(values), values)
-        means = means.unflatten(2, (2, 2, 2, *[side // 2] * 3))
+        density = (counts * (means[:, 0].sum(1, keepdim=True) / points.shape[1])).sqrt() - means[:, 0]
+        means, density = (grid.unflatten(2, (2, 2, 2, *[side // 2] * 3)) for grid in (means, density[:, None]))
         occupied = means[:, :1]
-        return torch.cat([means, occupied.flip(2, 5), occupied.flip(4, 7)], 1).flatten(1, 4).flatten(2)
+        return torch.cat([means, occupied.flip(2, 5), occupied.flip(4, 7), density], 1).flatten(1, 4).flatten(2)
 
     def axis_features(self, side: int) -> Tensor:
         """(B, 3, side, AXIS_FEATURES) where each slice of cells lies in the box, and what is known of that box."""

@@ -282,6 +282,40 @@ def _block(rng: DesignSampler) -> Design:
     return {"top": top, "leg": Piece("", body + (bases.feet(rng, x, z, low) if low else []))}
 
 
+def _workstation(rng: DesignSampler, x: float, z: float, height: float) -> list[Surface]:
+    """The supports of a run of desks along x."""
+    bays = max(1, round(2 * x / rng.uniform(1.1, 2)))
+    half = x / bays
+    form = rng.style(legs=3, frames=5, panels=2)
+    if form == "legs":
+        bay = bases.four_legs(rng, half - 0.03, z - 0.04, height, metal(rng, 1.8), 0, 0).surfaces
+    elif form == "frames":
+        bay = end_frames(rng, half * rng.uniform(0.7, 1), z * rng.uniform(0.6, 1), height).surfaces
+    else:
+        bay = paired(box((half - 0.025, half), (0, height), about(z * rng.uniform(0.7, 1))))
+    supports = [surface for at in np.linspace(half - x, x - half, bays) for surface in moved(bay, at)]
+    if rng.bernoulli(0.25):
+        supports += moved(_drawer_unit(rng, 0.21, min(z, 0.3), height), rng.uniform(-1, 1) * (x - 0.21))
+    return supports
+
+
+def _office(rng: DesignSampler) -> Design:
+    """Conference tables, and desks pushed together in a row, an L or a U."""
+    height = rng.uniform(0.69, 0.74)
+    y = (height, height + rng.uniform(0.02, 0.04))
+    wings = {"row": [], "corner": [either_side(rng)], "bay": [-1, 1]}[rng.style(row=5, corner=4, bay=1)]
+    x = rng.uniform(0.9, 2.8)
+    z = rng.uniform(0.3, 0.42 if wings else 0.8)
+    top = [box(about(x), y, about(z))]
+    legs = _workstation(rng, x, z, height)
+    for side in wings:
+        reach = rng.uniform(0.4, 1.2)
+        place = (side * (x - z), 0, z + reach)
+        top += moved([box(about(z), y, about(reach))], *place)
+        legs += moved(turned(_workstation(rng, reach, z, height), Y, np.pi / 2), *place)
+    return {"top": Piece("" if wings else "square", top), "leg": Piece("", legs)}
+
+
 def table(rng: DesignSampler) -> Design:
     return one_of(
         rng,
@@ -289,6 +323,7 @@ def table(rng: DesignSampler) -> Design:
         (20, _end_supported),
         (18, _central),
         (12, _desk),
+        (14, _office),
         (2.5, _picnic),
         (2, _trolley),
         (1.2, _nest),
