@@ -291,5 +291,5 @@ def test_a_depth_frames_invalid_pixels_do_not_crowd_out_the_object(p2m2):
     chair = generate("chair", 2, 6000).points + 5
     frame = np.zeros((300_000, 3))
     frame[::50] = chair
-    [placed] = p2m2.prepare([frame], Options(up="y", front="+z"))
+    [placed] = p2m2.prepare([Cloud(frame)], Options(up="y", front="+z"))
     assert len(placed.placement.points) > 0.9 * len(chair)

@@ -144,6 +144,8 @@ def test_options_that_do_not_suit_an_object_fail_that_file_alone(tmp_path, refus
 
 def test_a_prompt_for_another_kind_names_that_kind(model):
     with pytest.raises(partlab.PartlabError, match="--category chair"):
+        model.complete(shape("lamp").points, "tall back", up="y")
+    with pytest.warns(partlab.InputWarning, match="the prompt makes it a chair"):
         model.complete(shape("table").points, "tall back", up="y")
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 # Those of ``partlab.files.WRITABLE``, which `--help` should not wait for.
 FORMATS = ("ply", "pcd", "xyz", "npy", "las", "laz")
+SIGNED_OPTIONS = ("--up", "--front", "--floor", "--camera")
 FILES_AT_ONCE = 32
 POINTS_AT_ONCE = 2_000_000
 Prepared = list[tuple["Job", "Cloud", "PlacedCloud"]]
@@ -36,6 +37,16 @@ def model_parser(verb: str, description: str, optional: bool = False) -> Argumen
         "--networks", metavar="MODULE.CLASS", action="append", default=[], help="a class of your own that it holds"
     )
     return parser
+
+
+def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
+    """argparse would take the value of ``--up -y`` or ``--camera -1,2,3`` for another option."""
+    joined: list[str] = []
+    for argument in arguments:
+        if joined and joined[-1] in SIGNED_OPTIONS and not argument.startswith("--"):
+            argument = f"{joined.pop()}={argument}"
+        joined.append(argument)
+    return parser.parse_intermixed_args(joined)
 
 
 def load_model(args: Namespace) -> "Model":
@@ -111,14 +122,14 @@ def process(
     for batch in _batches(jobs):
         prepared: Prepared = []
         for (job, cloud), placed_cloud in zip(
-            batch, model.prepare([cloud.points for _, cloud in batch], options), strict=True
+            batch, model.prepare([cloud for _, cloud in batch], options), strict=True
         ):
             if isinstance(placed_cloud, PartlabError):
                 _fail(job, placed_cloud)
             else:
-                job.outcome.placed(placed_cloud.placement, model.category)
                 prepared.append((job, cloud, placed_cloud))
         for (job, cloud, placed_cloud), write in zip(prepared, finish(prepared), strict=True):
+            job.outcome.placed(placed_cloud.placement, model.category)
             with warnings.catch_warnings(record=True, action="always", category=InputWarning) as caught:
                 try:
                     found = filter(None, [write(), placed_cloud.placement.kind, f"{placed_cloud.placement.up} up"])

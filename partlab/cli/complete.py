@@ -43,18 +43,21 @@ def run(verb: str, arguments: list[str]) -> int:
         "--hedge", action="store_true", help="blur over the likely answers: nearer the truth on average"
     )
     parser.add_argument("--unit", default="m", help="the files' unit, for lengths in a prompt: m, cm, mm, in or ft")
+    parser.add_argument("--floor", metavar="HEIGHT", type=float, help="its height along up (default: where it is seen)")
+    parser.add_argument("--camera", metavar="X,Y,Z", help="where the sensor stood (default: as the file says)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--points", metavar="N", type=int, help="how many points to add (default: the network's own)")
     parser.add_argument("--mesh", action="store_true", help="also write each result as a closed mesh")
     parser.add_argument("--mesh-format", choices=("obj", "glb"), help="implies --mesh (default: obj)")
     parser.add_argument("--summary", metavar="FILE.json", type=_json_path, help="also write what became of each file")
-    args = parser.parse_intermixed_args(arguments)
+    args = batch.parse(parser, arguments)
 
     from partlab.cli.jobs import Job, plan_jobs
     from partlab.cli.leftovers import Leftovers
     from partlab.cli.summary import write_summary
     from partlab.errors import name_some
     from partlab.files.writing import write_cloud
+    from partlab.inference.evidence import camera_position
     from partlab.inference.records import Options
 
     mesh_format = args.mesh_format or ("obj" if args.mesh else None)
@@ -114,6 +117,8 @@ def run(verb: str, arguments: list[str]) -> int:
         args.hedge,
         args.category,
         args.unit,
+        args.floor,
+        None if args.camera is None else camera_position(args.camera),
     )
     model = batch.load_model(args)
     model.check(options)

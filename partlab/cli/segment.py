@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 def run(verb: str, arguments: list[str]) -> int:
     parser = batch.file_parser(verb, "Label each point with its part. An output folder can serve as --data.source.")
-    args = parser.parse_intermixed_args(arguments)
+    args = batch.parse(parser, arguments)
 
     from partlab.cli.jobs import Job, output_folder, plan_jobs
     from partlab.files import write_cloud

@@ -40,7 +40,7 @@ def run(verb: str, arguments: list[str]) -> int:
         "--allow-origin", metavar="URL", action="append", default=[], help="a proxy's address, as in https://host:8443"
     )
     parser.add_argument("--no-browser", action="store_true", help="only print the address")
-    args = parser.parse_intermixed_args(arguments)
+    args = batch.parse(parser, arguments)
 
     from partlab.inference.records import Options
     from partlab.shapes.frames import axis_vector, orientation

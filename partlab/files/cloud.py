@@ -6,6 +6,7 @@ from itertools import count as count_from
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from partlab.errors import PartlabError
 
@@ -29,6 +30,7 @@ class Cloud:
         unread: What else the file holds, such as a column of text.
         las_header: A LAS file's header, with its point format, scales and coordinate reference system.
         mesh: The mesh on whose surface the points were sampled.
+        camera: (3,) where the one sensor stood, if the file says so.
     """
 
     points: np.ndarray
@@ -41,6 +43,7 @@ class Cloud:
     unread: list[str] = field(default_factory=list)
     las_header: "LasHeader | None" = None
     mesh: "Cloud | None" = None
+    camera: np.ndarray | None = None
 
     @property
     def is_mesh(self) -> bool:
@@ -69,6 +72,12 @@ class Cloud:
 def unused_name(name: str, taken: Container[str]) -> str:
     """``name``, or else the first of ``name_2``, ``name_3`` and so on that is free."""
     return name if name not in taken else next(f"{name}_{n}" for n in count_from(2) if f"{name}_{n}" not in taken)
+
+
+def stated_position(values: ArrayLike) -> np.ndarray | None:
+    """A header's three coordinates of a sensor. Writers that know none put zeros."""
+    position = np.array(values, float)
+    return position if position.shape == (3,) and position.any() and np.isfinite(position).all() else None
 
 
 def check_count(count: int) -> None:

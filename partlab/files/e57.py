@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from partlab.errors import PartlabError
-from partlab.files.cloud import Cloud, Columns, check_count, truncated
+from partlab.files.cloud import Cloud, Columns, check_count, stated_position, truncated
 from partlab.files.columns import COLOURS, NORMALS, XYZ, from_columns
 
 SIGNATURE = b"ASTM-E57"
@@ -82,6 +82,7 @@ def read(path: Path) -> Cloud:
         headers = [file.get_header(index) for index in range(file.scan_count)]
         check_count(sum(scan.point_count for scan in headers))
         scans = [_scan_columns(file, scan) for scan in headers if scan.point_count]
+        stations = [_pose(scan, "translation", dict.fromkeys(XYZ, 0)) for scan in headers if scan.point_count]
         placed = file.root.isDefined("coordinateMetadata") and file.root["coordinateMetadata"].value()
     if not scans:
         raise PartlabError("it holds no points")
@@ -90,4 +91,5 @@ def read(path: Path) -> Cloud:
         (name, np.concatenate([scan.get(name, np.zeros(len(scan["x"]))) for scan in scans])) for name in names
     )
     cloud.unread += ["its coordinate reference system"] if placed else []
+    cloud.camera = stated_position(stations[0]) if len(stations) == 1 else None
     return cloud

@@ -8,7 +8,7 @@ import lzf
 import numpy as np
 
 from partlab.errors import PartlabError
-from partlab.files.cloud import Cloud, check_count, truncated
+from partlab.files.cloud import Cloud, check_count, stated_position, truncated
 from partlab.files.columns import are_whole, from_columns, spread
 from partlab.files.headers import as_declared, binary_rows, bytes_left, header_lines, text_rows
 
@@ -72,6 +72,8 @@ def read(path: Path) -> Cloud:
                 fields = _decompress(file, dtype, count)
             case other:
                 raise PartlabError(f"its encoding {other!r} is not ascii, binary or binary_compressed")
-    return from_columns(
+    cloud = from_columns(
         column for name, field in zip(header["FIELDS"], fields, strict=True) for column in _columns(name, field)
     )
+    cloud.camera = stated_position(header.get("VIEWPOINT", [])[:3])
+    return cloud

@@ -9,7 +9,7 @@ from typing import BinaryIO
 import numpy as np
 
 from partlab.errors import PartlabError
-from partlab.files.cloud import Cloud, check_count, truncated, unused_name
+from partlab.files.cloud import Cloud, check_count, stated_position, truncated, unused_name
 from partlab.files.columns import from_columns
 from partlab.files.headers import as_declared, binary_rows, bytes_left, header_lines, text_rows
 
@@ -32,6 +32,7 @@ _CODES = {
     for name in names
 }
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
+_VIEWPOINT = ("view_px", "view_py", "view_pz")
 
 
 @dataclass
@@ -130,6 +131,7 @@ def _vertices(element: _Element, rows: np.ndarray) -> Cloud:
 def read(path: Path) -> Cloud:
     cloud = None
     triangles = None
+    camera = None
     with path.open("rb") as file:
         order, elements = _header(file)
         for element in elements:
@@ -148,7 +150,10 @@ def read(path: Path) -> Cloud:
                 rows = text_rows(file, len(element.properties), element.count)
             if element.name == "vertex":
                 cloud = _vertices(element, rows)
+            elif element.name == "camera" and element.count == 1 and tuple(element.properties)[:3] == _VIEWPOINT:
+                camera = stated_position(rows.tolist()[0][:3])
     if cloud is None:
         raise PartlabError("it holds no points")
     cloud.triangles = triangles
+    cloud.camera = camera
     return cloud

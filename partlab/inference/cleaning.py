@@ -1,4 +1,6 @@
-"""Telling an object from the floor under it and the stray points around it."""
+"""Telling an object from the floor under it, the walls behind it and the stray points around it."""
+
+from itertools import combinations
 
 import numpy as np
 import torch
@@ -15,8 +17,17 @@ FLOOR_THICKNESS = 0.02
 MIN_FLOOR_SHARE = 0.04
 PLANE_POINTS = 1024
 PLANE_TRIALS = 512
-MAX_PLANES = 2
+MAX_PLANES = 3
 MAX_SHARE_BEHIND = 0.03
+MAX_WALL_TILT = 0.1
+# A wall runs past the object by this share of its size, on two of its sides and top. What stands before it has this
+# share of the points, and of its own width as its depth.
+WALL_OVERHANG = 0.15
+MIN_OBJECT_SHARE = 0.1
+MIN_OBJECT_DEPTH = 0.25
+# Unlike a frame or a rail, it fills this share of a grid over it, although the object hides some.
+WALL_CELLS = 8
+MIN_WALL_FILL = 0.7
 
 
 def _core_box(points: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
@@ -69,23 +80,59 @@ def supporting_planes(points: np.ndarray) -> list[np.ndarray]:
     return planes
 
 
-def object_rows(points: np.ndarray, segmenter: Segmenter | None) -> tuple[np.ndarray, float | None]:
-    """The rows of a y-up cloud that belong to the object, and the height of the floor if it has one.
+def _is_wall(plane: np.ndarray, rest: np.ndarray, normal: np.ndarray) -> bool:
+    """Whether a vertical plane's points frame the others, as an object's own back or front would not."""
+    axes = np.stack([[normal[2], 0, -normal[0]], [0, 1, 0], normal], 1)
+    (low, high), (least, most) = (np.quantile(cloud @ axes, [0.01, 0.99], axis=0) for cloud in (plane, rest))
+    width, height, depth = most - least
+    margin = WALL_OVERHANG * max(width, height)
+    overhangs = np.array([least[0] - low[0], high[0] - most[0], high[1] - most[1]]) > margin
+    filled = (np.histogram2d(*(plane @ axes[:, :2]).T, WALL_CELLS)[0] > 0).mean() > MIN_WALL_FILL
+    return filled and overhangs.sum() >= 2 and low[1] < least[1] + margin and depth > MIN_OBJECT_DEPTH * width
 
-    A flat bottom layer may as well be a seat without legs or a lamp's foot, so the segmenter has the last word.
-    """
-    slab = _lowest_slab(points)
-    if slab is None or segmenter is None:
-        return without_strays(points), None
-    above = np.flatnonzero(~slab)[without_strays(points[~slab])]
-    low, high, size = _core_box(points[above])
-    near = np.flatnonzero(slab & (np.abs(points - (low + high) / 2) < 1.4 * size).all(1))
+
+def _walls(points: np.ndarray) -> np.ndarray:
+    """A mask of one wall or a corner's two, in a y-up cloud that has no floor."""
+    thickness = FLOOR_THICKNESS * _core_box(points)[2]
+    layers = []
+    for normal in supporting_planes(points):
+        if abs(normal[1]) < MAX_WALL_TILT:
+            depths = points @ normal
+            layers.append((normal, depths < np.quantile(depths, MAX_SHARE_BEHIND + MIN_FLOOR_SHARE) + thickness))
+    for chosen in (*combinations(layers, 2), *combinations(layers, 1)):
+        walls = np.any([layer for _, layer in chosen], 0)
+        rest = points[~walls]
+        enough = len(rest) >= max(MIN_POINTS, MIN_OBJECT_SHARE * len(points))
+        if enough and all(_is_wall(points[layer], rest, normal) for normal, layer in chosen):
+            return np.asarray(walls)
+    return np.zeros(len(points), bool)
+
+
+def _floor_height(layer: np.ndarray, rest: np.ndarray, segmenter: Segmenter) -> float | None:
+    """A flat bottom layer may as well be a seat without legs or a lamp's foot, so the segmenter has the last word."""
+    low, high, size = _core_box(rest)
+    near = layer[(np.abs(layer - (low + high) / 2) < 1.4 * size).all(1)]
     if len(near) < MIN_POINTS:
-        return without_strays(points), None
+        return None
     # The segmenter knows patches of floor, not acres.
-    shown = np.concatenate([near[choose_rows(len(near), min(len(near), len(above)))], above])
-    shown = shown[choose_rows(len(shown), segmenter.dims.input_points)]
-    cloud = torch.from_numpy(points[shown]).to(next(segmenter.parameters()))
-    clutter = segmenter.predict(cloud[None]).labels[0].softmax(-1)[:, -1].cpu().numpy()
-    is_floor = slab[shown].any() and clutter[slab[shown]].mean() > 0.5
-    return (above, float(np.median(points[near, 1]))) if is_floor else (without_strays(points), None)
+    patch = near[choose_rows(len(near), min(len(near), len(rest)))]
+    rows = choose_rows(len(patch) + len(rest), segmenter.dims.input_points)
+    cloud = torch.from_numpy(np.concatenate([patch, rest])[rows]).to(next(segmenter.parameters()))
+    clutter = segmenter.predict(cloud[None]).labels[0].softmax(-1)[:, -1].cpu().numpy()[rows < len(patch)]
+    return float(np.median(near[:, 1])) if len(clutter) and clutter.mean() > 0.5 else None
+
+
+def object_rows(points: np.ndarray, segmenter: Segmenter | None) -> tuple[np.ndarray, float | None]:
+    """The rows of a y-up cloud that belong to the object, and the height of the floor if it has one."""
+
+    def cleaned(rows: np.ndarray) -> np.ndarray:
+        rows = rows[~_walls(points[rows])]
+        return rows[without_strays(points[rows])]
+
+    if segmenter is None:
+        return without_strays(points), None
+    if (slab := _lowest_slab(points)) is not None:
+        above = cleaned(np.flatnonzero(~slab))
+        if (floor := _floor_height(points[slab], points[above], segmenter)) is not None:
+            return above, floor
+    return cleaned(np.arange(len(points))), None

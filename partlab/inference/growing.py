@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from partlab.inference.evidence import stood_on_floor
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, samples
 from partlab.inference.wording import PRESENT_SHARE
@@ -20,6 +21,7 @@ MIN_FLOOR_GAP = 0.15
 MIN_HIDDEN_BASE = 0.25
 BASE = "leg"
 SHOWN_HEIGHTS = (0.05, 0.95)
+BOTTOM_QUANTILE = 0.005
 
 
 class Order(NamedTuple):
@@ -39,6 +41,10 @@ class Grown(NamedTuple):
     labels: np.ndarray | None = None
     confidence: np.ndarray | None = None
 
+    def only(self, rows: np.ndarray) -> "Grown":
+        labels, confidence = (None if column is None else column[rows] for column in self[1:])
+        return Grown(self.points[rows], labels, confidence)
+
 
 NOTHING = Grown(np.empty((0, 3)), np.empty(0, int))
 
@@ -47,7 +53,7 @@ NOTHING = Grown(np.empty((0, 3)), np.empty(0, int))
 def _goes_on_below(prior: Pipeline, placement: Placement, base: int) -> bool:
     points = placement.points
     if placement.floor is not None:
-        return bool(points[:, 1].min() - placement.floor > MIN_FLOOR_GAP * np.linalg.norm(np.ptp(points, axis=0)))
+        return bool(points[:, 1].min() - placement.floor > MIN_FLOOR_GAP * placement.diagonal)
     if placement.hidden_base > MIN_HIDDEN_BASE:
         return True
     lacking = prior(samples(prior, [placement]), count=1).lacking
@@ -104,6 +110,14 @@ def _grown(prediction: Prediction, row: int) -> Grown:
     return Grown(points, labels, confidence)
 
 
+def _on_floor(new: Grown, placement: Placement) -> Grown:
+    if placement.floor is None:
+        return new
+    bottom = float(np.quantile(placement.points[:, 1], BOTTOM_QUANTILE))
+    new.points[:, 1] = stood_on_floor(new.points[:, 1], bottom, placement.floor)
+    return new.only(new.points[:, 1] >= placement.floor)
+
+
 @torch.no_grad()
 def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = False) -> list[Grown]:
     """``count`` points are wanted of a network that can give any number."""
@@ -120,4 +134,4 @@ def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = 
             floor = clouds[0].new_tensor([np.nan if p.floor is None else p.floor for p in placements])
             prediction = pipeline(torch.stack(clouds), prompts, numbers, seeds, count, hedge, kinds, proposal, floor)
             grown |= {row: _grown(prediction, index) for index, row in enumerate(batch)}
-    return [grown[row] for row in range(len(orders))]
+    return [_on_floor(grown[row], order.placement) for row, order in enumerate(orders)]

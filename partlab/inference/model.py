@@ -10,23 +10,23 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from partlab.errors import InputWarning, PartlabError, UnclearUpError
+from partlab.errors import InputWarning, PartlabError
 from partlab.files import Cloud
 from partlab.files.objects import as_cloud
 from partlab.inference import model_file
+from partlab.inference.cautions import floor_cautions, input_cautions
+from partlab.inference.evidence import camera_position, seen_through
 from partlab.inference.growing import NOTHING, Grown, Order, grow
 from partlab.inference.kinds import NetworkClasses
 from partlab.inference.labelling import part_logits, resample, spread_labels
 from partlab.inference.lengths import UNITS
 from partlab.inference.pipeline import Pipeline
-from partlab.inference.placement import Placement, distinct_sample, place
+from partlab.inference.placement import Placement, distinct_sample, place, recognise
 from partlab.inference.placement import samples as sample_points
-from partlab.inference.planning import NOTHING_MISSING, Plan, Planner
+from partlab.inference.planning import MIN_KIND_PROBABILITY, NOTHING_MISSING, Plan, Planner
 from partlab.inference.precision import fast_layers
 from partlab.inference.records import Completion, Options, PlacedCloud
 from partlab.nets import Observation
-from partlab.nets.segmenter import Verdict
-from partlab.shapes.categories import FURNITURE
 from partlab.shapes.frames import axis_name
 
 MAX_SAMPLES = 100
@@ -68,6 +68,8 @@ class Model:
         hedge: bool = False,
         category: str | None = None,
         unit: str = "m",
+        floor: float | None = None,
+        camera: ArrayLike | None = None,
     ) -> list[Completion]:
         """Complete an object in any units. Gives an :class:`InputWarning` if the input looks wrong.
 
@@ -83,10 +85,24 @@ class Model:
             hedge: For PartFlow: a blur over the likely answers, which lies nearer the truth on average than any one.
             category: One of :attr:`categories`, if the model is not to recognise it.
             unit: That of ``points``: m, cm, mm, in or ft. It matters only to a prompt that gives a length.
+            floor: The height of the floor along ``up``, in the units of ``points``.
+            camera: Where the one sensor stood that saw all the points.
         """
         parts = [replace] if isinstance(replace, str) else replace
         options = Options(
-            prompt, axis_name(up), front, samples, seed, parts, new_points, dataset_frame, hedge, category, unit
+            prompt=prompt,
+            up=axis_name(up),
+            front=front,
+            samples=samples,
+            seed=seed,
+            replace=parts,
+            new_points=new_points,
+            dataset_frame=dataset_frame,
+            hedge=hedge,
+            category=category,
+            unit=unit,
+            floor=floor,
+            camera=None if camera is None else camera_position(camera),
         )
         self.check(options)
         source = as_cloud(points)
@@ -123,7 +139,7 @@ class Model:
         """
         self.check(Options())
         index = self.pipeline.category.find_part(part)
-        placements = [self._one(cloud, Options(up=up, front=front)).placement for cloud in (points, donor)]
+        placements = [self._one(as_cloud(cloud), Options(up=up, front=front)).placement for cloud in (points, donor)]
         seen, frame = self.pipeline.observe(sample_points(self.pipeline, placements))
         swapped = self.pipeline.completer.swap_part(seen, index)
         assert swapped.labels is not None
@@ -151,6 +167,8 @@ class Model:
             raise PartlabError(f"the number of new points must be between 1 and {MAX_NEW_POINTS:,}")
         if options.unit not in UNITS:
             raise PartlabError(f"--unit (unit=) must be one of {', '.join(UNITS)}, not {options.unit!r}")
+        if options.floor is not None and not np.isfinite(options.floor):
+            raise PartlabError(f"--floor (floor=) must be a finite height, not {options.floor}")
         if options.seed < 0:
             raise PartlabError(f"seed must be 0 or more, not {options.seed}")
 
@@ -165,14 +183,14 @@ class Model:
             )
         return kind if self.pipeline.recognises else None
 
-    def _one(self, points: Any, options: Options) -> PlacedCloud:
-        [placed_cloud] = self.prepare([as_cloud(points).points], options)
+    def _one(self, cloud: Cloud, options: Options) -> PlacedCloud:
+        [placed_cloud] = self.prepare([cloud], options)
         if isinstance(placed_cloud, PartlabError):
             raise placed_cloud
         return placed_cloud
 
     @torch.no_grad()
-    def prepare(self, clouds: Sequence[np.ndarray], options: Options) -> list[PlacedCloud | PartlabError]:
+    def prepare(self, clouds: Sequence[Cloud], options: Options) -> list[PlacedCloud | PartlabError]:
         """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
         up = options.up
         front = options.front
@@ -191,34 +209,40 @@ class Model:
         distinct = {}
         for index, cloud in enumerate(clouds):
             try:
-                distinct[index] = distinct_sample(cloud, options.seed)
+                distinct[index] = distinct_sample(cloud.points, options.seed)
             except PartlabError as error:
                 results[index] = error
-        placements = place(self.pipeline, list(distinct.values()), up, front, True, kind)
+        cameras = [clouds[index].camera if options.camera is None else options.camera for index in distinct]
+        placements = place(self.pipeline, list(distinct.values()), up, front, True, kind, cameras)
         for index, placement in zip(distinct, placements, strict=True):
-            results[index] = self._segment_placed(clouds[index], placement)
+            try:
+                cautions = input_cautions(self.pipeline, placement, kind_is_given=options.category is not None)
+                if options.floor is not None:
+                    placement.set_floor(options.floor)
+                points = clouds[index].points
+                results[index] = PlacedCloud(points, placement, *self._segmented(points, placement), cautions)
+            except PartlabError as error:
+                results[index] = error
         return [results[index] for index in range(len(clouds))]
 
-    def _segment_placed(self, cloud: np.ndarray, placement: Placement) -> PlacedCloud | PartlabError:
-        verdict = Verdict.UPRIGHT if placement.verdict is None else Verdict(int(placement.verdict.argmax()))
-        expected = "piece of furniture" if self.category == FURNITURE.name else self.category
-        caution = {
-            Verdict.TIPPED: f"it does not seem upright with {placement.up} up; check the up axis, or level it",
-            Verdict.FOREIGN: f"it does not look like one {expected}: another object, a fragment, a whole room? "
-            "Crop it to the object, or use a model of its category",
-        }.get(verdict)
-        if not placement.up_is_sure:
-            also = f" Also, {caution}" if caution else ""
-            doubt = "which way" if self.pipeline.recognises else "whether y or z"
-            return UnclearUpError(f"cannot tell {doubt} is up; give it, as in --up y or --up z (up= in Python).{also}")
-        if placement.tilted_up and not caution:
-            caution = f"it leans, or the file is tilted; if that, give --up={placement.tilted_up} (up= in Python)"
+    def _segmented(self, cloud: np.ndarray, placement: Placement) -> tuple[np.ndarray, np.ndarray]:
+        """The labels of the placed sample, and of the whole cloud."""
         labels = placement.labels
         if labels is None:
             labels = part_logits(self.pipeline, placement.points).argmax(1)
-        return PlacedCloud(
-            cloud, placement, labels, spread_labels(placement, labels, cloud), [caution] if caution else []
-        )
+        return labels, spread_labels(placement, labels, cloud)
+
+    def _suit_kind_to_prompt(self, placed_cloud: PlacedCloud, options: Options) -> None:
+        """A seat that is to get a back is a chair, although it looks like a stool or a table."""
+        if options.prompt is None or options.category is not None:
+            return
+        if (kind := self.planner.prompted_kind(options.prompt, placed_cloud.placement)) is not None:
+            placement = updated(placed_cloud.placement)
+            if placement.kind_odds[kind] + placement.kind_odds.get("stool", 0) < MIN_KIND_PROBABILITY:
+                placed_cloud.cautions.append(f"it looks like a {placement.kind}; the prompt makes it a {kind}")
+            recognise(self.pipeline, [placement], placement.front_is_found, kind)
+            placed_cloud.placement = placement
+            placed_cloud.sample_labels, placed_cloud.labels = self._segmented(placed_cloud.cloud, placement)
 
     def _grow(self, requests: Sequence[tuple[Placement, str | None, int]], options: Options) -> Iterator[Grown]:
         """New points for each placed cloud, prompt and sample number."""
@@ -241,6 +265,7 @@ class Model:
         errors: dict[int, PartlabError] = {}
         for number, placed_cloud in enumerate(placed_clouds):
             try:
+                self._suit_kind_to_prompt(placed_cloud, options)
                 plans[number] = self.planner.plan(placed_cloud, options)
             except PartlabError as error:
                 errors[number] = error
@@ -280,6 +305,12 @@ class Model:
         self, placed_cloud: PlacedCloud, plan: Plan, prompt: str | None, new: Grown, options: Options
     ) -> Completion:
         placement = plan.placement
+        # A part that is asked for may well stand where the camera saw none.
+        if placement.camera is not None and len(new.points) and options.prompt is None and not plan.replaced:
+            returns = np.concatenate([placement.points, placement.clutter])
+            new = new.only(~seen_through(new.points, returns, placement.enter(placement.camera), placement.diagonal))
+        if options.floor is not None:
+            placed_cloud.cautions += floor_cautions(placement, new.points)
         new_labels = self._labels(new, plan)
         rows = np.flatnonzero(~np.isin(new_labels, plan.denied))
         new_points = new.points[rows]

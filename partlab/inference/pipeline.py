@@ -127,19 +127,6 @@ class Pipeline(nn.Module):
             seen.words, seen.word_mask = self.text(tokens.to(points.device))
         return seen, frame
 
-    def _whole_probability(self, points: Tensor, kinds: Sequence[str]) -> Tensor | None:
-        """By the prior of each cloud's kind, or by all of them for a kind that has none."""
-        votes = {}
-        for name in self.priors if kinds else ():
-            prior = self.prior_of(name)
-            assert prior is not None
-            if (vote := prior.completer.whole_probability(prior.observe(points)[0].points)) is not None:
-                votes[name] = vote
-        if not votes:
-            return None
-        mean = torch.stack(list(votes.values())).mean(0)
-        return torch.stack([votes.get(PRIOR_CATEGORIES.get(kind, kind), mean)[row] for row, kind in enumerate(kinds)])
-
     def forward(
         self,
         points: Tensor,
@@ -162,6 +149,5 @@ class Pipeline(nn.Module):
         seen.kinds = list(kinds)
         seen.proposal = None if proposal is None else frame.enter(proposal)
         seen.floor = None if floor is None else (floor - frame.centre[:, 0, 1]) / frame.scale[:, 0, 0]
-        seen.whole = self._whole_probability(points, kinds)
         prediction = self.completer(seen)
         return replace(prediction, points=frame.leave(prediction.points), coarser=[], parts=None)

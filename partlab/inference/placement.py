@@ -1,7 +1,7 @@
 """Bringing a user's cloud into the networks' frame, and results back out of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -11,9 +11,9 @@ from partlab import ops
 from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS, object_rows, supporting_planes, without_strays
 from partlab.inference.pipeline import Pipeline
-from partlab.inference.upright import SAME_DIRECTION, guess_up, levelled, nearest_axis
+from partlab.inference.upright import SAME_DIRECTION, guess_up, in_camera_frame, levelled, nearest_axis
 from partlab.nets.segmenter import Verdict
-from partlab.shapes.frames import axis_vector, orientation, usual_front
+from partlab.shapes.frames import axis_name, axis_vector, orientation, usual_front
 from partlab.shapes.sampling import choose_rows
 
 PLACED_POINTS = 16384
@@ -21,9 +21,14 @@ MIN_DISTINCT_SHARE = 0.9
 # The better of y and z must look this many times as upright as the other.
 UP_ODDS = 2.0
 MIN_UP_PROBABILITY = 0.63
-# A floor seen from the wrong side is a wall, which the segmenter cannot judge; so finding one counts as evidence.
+# Seen from the wrong side a floor is a wall, which is set aside too; so finding a floor counts as evidence.
 MIN_CLUTTER_SHARE = 0.1
 FLOOR_ODDS = 10.0
+# A given floor may cut off this share of the object, and lie so many of its diagonals below it.
+MAX_SHARE_UNDER_FLOOR = 0.1
+MAX_FLOOR_GAP = 3.0
+# In diagonals: nearer to the floor than this, an object stands on it.
+STANDING_GAP = 0.05
 
 
 @dataclass
@@ -36,12 +41,14 @@ class Placement:
         rotation: (3, 3) from the file's axes to y up, facing +z.
         up: The file's up axis, given or found.
         points: (N, 3) a cleaned sample of the object, placed.
-        clutter: (M, 3) the floor and stray points of that sample, placed.
+        clutter: (M, 3) the floor, walls and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
         up_is_sure: False when two directions looked about equally upright, or none did.
         tilted_up: The up direction if the file is tilted, where the object may as well lean.
         floor: Its height as placed, if it was seen or given.
-        kind, labels, hidden_base: The :class:`Recognition` of ``points``, if the network gives one.
+        camera: (3,) its place in the file, if that was given or stored.
+        front_is_found: Whether the network's recognition chose its front.
+        kind, kind_odds, labels, hidden_base: The :class:`Recognition` of ``points``, if the network gives one.
     """
 
     origin: np.ndarray
@@ -54,7 +61,10 @@ class Placement:
     up_is_sure: bool = True
     tilted_up: str | None = None
     floor: float | None = None
+    camera: np.ndarray | None = None
+    front_is_found: bool = False
     kind: str | None = None
+    kind_odds: dict[str, float] = field(default_factory=dict)
     labels: np.ndarray | None = None
     hidden_base: float = 0.0
 
@@ -69,13 +79,28 @@ class Placement:
     def enter(self, points: np.ndarray) -> np.ndarray:
         return (points - self.origin) @ (self.rotation.T / self.size)
 
+    def set_floor(self, height: float) -> None:
+        """From its height along the file's up direction."""
+        self.floor = float(height - self.origin @ self.rotation[1]) / self.size
+        lowest, low = np.quantile(self.points[:, 1], [0, MAX_SHARE_UNDER_FLOOR])
+        if not lowest - MAX_FLOOR_GAP * self.diagonal < self.floor < low + STANDING_GAP * self.diagonal:
+            raise PartlabError(
+                f"--floor (floor=) {height:g} is not under the object, whose lowest point is at "
+                f"{height + (lowest - self.floor) * self.size:.4g} along {self.up}; give it in the file's units, "
+                "and check --up"
+            )
+
     def leave(self, points: np.ndarray) -> np.ndarray:
         return points.astype(np.float64) @ (self.rotation * self.size) + self.origin
 
     @property
+    def diagonal(self) -> float:
+        return float(np.linalg.norm(np.ptp(self.points, axis=0)))
+
+    @property
     def upright(self) -> float:
         """How strongly the cloud speaks for this up axis."""
-        on_floor = len(self.clutter) > MIN_CLUTTER_SHARE * len(self.points)
+        on_floor = self.floor is not None and len(self.clutter) > MIN_CLUTTER_SHARE * len(self.points)
         return (1.0 if self.verdict is None else float(self.verdict[Verdict.UPRIGHT])) * FLOOR_ODDS**on_floor
 
 
@@ -131,16 +156,34 @@ def _face_front(pipeline: Pipeline, placements: list[Placement], turn: bool) -> 
             placement.turn_to_front(heading)
 
 
-def _recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind: str | None) -> None:
+def _viewpoint(points: np.ndarray, camera: np.ndarray | None) -> np.ndarray | None:
+    """Where a file's points were probably seen from."""
+    return np.zeros(3) if camera is None and in_camera_frame(points) else camera
+
+
+def _likely_heading(placement: Placement) -> float:
+    """Towards the camera, or else the way that objects mostly face in such files."""
+    camera = _viewpoint(placement.leave(placement.points), placement.camera)
+    x, _, z = placement.rotation @ orientation(placement.up)[2] if camera is None else placement.enter(camera)
+    return float(np.arctan2(x, z))
+
+
+@torch.no_grad()
+def recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind: str | None) -> None:
+    """Find what placed objects are, unless ``kind`` says so, and their parts. With ``turn``, face them to the front."""
     network = pipeline.completer
     for start in range(0, len(placements), network.CLOUDS_AT_ONCE):
         batch = placements[start : start + network.CLOUDS_AT_ONCE]
+        for placement in batch if turn else ():
+            placement.turn_to_front(_likely_heading(placement))
         points = samples(pipeline, batch, network.dims.input_points)
         found = network.recognise(pipeline.frame_of(points).enter(points), turn, kind)
         for row, placement in enumerate(batch):
             nearest = ops.knn_indices(torch.from_numpy(placement.points).to(points)[None], points[row, None], 1)
             placement.labels = found.labels[row, nearest[0, :, 0]].cpu().numpy()
             placement.kind = found.kinds[row]
+            placement.kind_odds = dict(zip(network.kinds, found.kind_odds[row].tolist(), strict=True))
+            placement.front_is_found = turn
             placement.hidden_base = float(found.hidden_base[row])
             placement.turn_to_front(float(found.heading[row]))
 
@@ -169,17 +212,25 @@ def _better_of_y_and_z(
     return chosen
 
 
-def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray) -> Placement:
+def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray, camera: np.ndarray | None) -> Placement:
     """On its floor, if there is one on which the object looks upright; or else as the object alone suggests."""
+    camera = _viewpoint(points, camera)
+    kept = points[without_strays(points)]
     for normal in supporting_planes(points):
         placement = _stand(pipeline, points, nearest_axis(normal), None)
-        if placement.floor is not None:
-            # A table's top, seen as a floor, leaves legs that speak for no direction.
-            guess = guess_up(pipeline, placement.leave(placement.points), normal)
-            if axis_vector(guess.up, "up") @ normal > SAME_DIRECTION and guess.probability >= MIN_UP_PROBABILITY:
-                return placement
-    kept = points[without_strays(points)]
-    best = guess_up(pipeline, kept)
+        if placement.floor is None:
+            continue
+        # A table's top, seen as a floor, leaves legs that speak for no direction.
+        rest = placement.leave(placement.points)
+        guess = guess_up(pipeline, rest, camera, normal)
+        upward = axis_vector(guess.up, "up") @ normal
+        if guess.probability >= MIN_UP_PROBABILITY and upward > SAME_DIRECTION:
+            return placement
+        # If that was a wall, the object is easier to judge without it.
+        if guess.probability >= MIN_UP_PROBABILITY and abs(upward) < 1 - SAME_DIRECTION:
+            standing = _stand(pipeline, points, axis_name(axis_vector(guess.up, "up") - upward * normal), None)
+            kept = standing.leave(standing.points)
+    best = guess_up(pipeline, kept, camera)
     up, tilted_up = levelled(pipeline, kept, best.up)
     placement = _stand(pipeline, points, up, None)
     placement.tilted_up = tilted_up
@@ -195,10 +246,12 @@ def place(
     front: str = "auto",
     with_verdict: bool = False,
     kind: str | None = None,
+    cameras: Sequence[np.ndarray | None] = (),
 ) -> list[Placement]:
     """Clean and pose sampled clouds. ``with_verdict`` asks for a verdict even where the pose is given."""
     if not distinct:
         return []
+    cameras = cameras or [None] * len(distinct)
     finds_front = front.lower() == "auto"
     if pipeline.segmenter is None:
         up, front = _assumed_axes(pipeline, up, front)
@@ -206,12 +259,14 @@ def place(
     if up.lower() != "auto":
         placements = [_stand(pipeline, points, up, facing) for points in distinct]
     elif pipeline.recognises and finds_front:
-        placements = [_stand_any_way_up(pipeline, points) for points in distinct]
+        placements = [_stand_any_way_up(pipeline, *seen) for seen in zip(distinct, cameras, strict=True)]
     else:
         placements = _better_of_y_and_z(pipeline, distinct, facing, finds_front)
+    for placement, camera in zip(placements, cameras, strict=True):
+        placement.camera = camera
     turn = finds_front and not pipeline.recognises
     if pipeline.segmenter is not None and placements[0].verdict is None and (with_verdict or turn):
         _face_front(pipeline, placements, turn)
     if pipeline.recognises:
-        _recognise(pipeline, placements, finds_front, kind)
+        recognise(pipeline, placements, finds_front, kind)
     return placements

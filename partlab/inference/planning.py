@@ -20,6 +20,8 @@ from partlab.shapes.categories import Category
 
 # The share of the points from which a part is not just a stump.
 MIN_WHOLE_PART_SHARE = 0.1
+MIN_KIND_PROBABILITY = 0.05
+CHAIR_WITHOUT_BACK = ("chair", "stool", "table")
 NOTHING_MISSING = "no usual part is missing, so no points were added; name one with a prompt, or replace one"
 
 
@@ -92,6 +94,21 @@ class Planner:
                 f"if it is a {suited[0]}, give --category {suited[0]} (category=)"
             )
         book.check(prompt)
+
+    def prompted_kind(self, prompt: str, placement: Placement) -> str | None:
+        """The kind that an object may well be, and whose parts the prompt names, if its likeliest kind lacks them."""
+
+        def suits(kind: str) -> bool:
+            if (book := self.phrasebook(kind)) is None or not (request := book.read(prompt)).parts:
+                return False
+            return set(self._labels(book, request.wanted)) <= set(self.pipeline.completer.kinds[kind])
+
+        odds = placement.kind_odds
+        if placement.kind is None or suits(placement.kind):
+            return None
+        odds = odds | {"chair": sum(odds.get(kind, 0) for kind in CHAIR_WITHOUT_BACK)}
+        likely = [kind for kind in self.phrasebooks if odds.get(kind, 0) > MIN_KIND_PROBABILITY and suits(kind)]
+        return max(likely, key=odds.__getitem__, default=None)
 
     def find_part(self, name: str, kind: str | None) -> int:
         """A table's base is its legs, and a lamp's is not."""

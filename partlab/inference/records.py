@@ -22,7 +22,7 @@ class Completion:
     Attributes:
         points: (M, 3) float64: every input point, then the new ones.
         generated: (M,) true for the new points.
-        labels: (M,) indices into ``Model.part_names``; -1 for floor and stray points.
+        labels: (M,) indices into ``Model.part_names``; -1 for floor, walls and stray points.
         kept: (N,) which input points are in ``points``: all, unless a part was replaced.
         prompt: What the network was asked, if it takes a prompt.
         up: The up axis, as given or found.
@@ -82,6 +82,8 @@ class Options:
     hedge: bool = False
     category: str | None = None
     unit: str = "m"
+    floor: float | None = None
+    camera: np.ndarray | None = None
 
 
 @dataclass

@@ -15,15 +15,21 @@ USUAL_FRONT = {"x": "+z", "y": "+z", "z": "-y"}
 TRIMMED_SHARE = 0.01
 
 
+def three_numbers(text: str) -> np.ndarray | None:
+    with suppress(ValueError):
+        vector = np.array(text.strip().strip("[]()").replace(",", " ").split(), float)
+        if vector.shape == (3,) and np.isfinite(vector).all():
+            return vector
+    return None
+
+
 def axis_vector(name: str, option: str) -> np.ndarray:
     """``"z"``, ``"-y"`` or ``"0.1,-0.8,0.6"`` as a unit vector."""
     text = name.strip().lower()
     if text in [sign + axis for sign in ("", "+", "-") for axis in "xyz"]:
         return np.eye(3)["xyz".index(text[-1])] * (-1 if text[0] == "-" else 1)
-    with suppress(ValueError):
-        vector = np.array(text.strip("[]()").replace(",", " ").split(), float)
-        if vector.shape == (3,) and 0 < (length := np.linalg.norm(vector)) < np.inf:
-            return vector / length
+    if (vector := three_numbers(text)) is not None and 0 < (length := np.linalg.norm(vector)) < np.inf:
+        return vector / length
     raise PartlabError(f"{option} must be x, y or z with an optional sign, three numbers, or auto; not {name!r}")
 
 

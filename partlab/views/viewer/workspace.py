@@ -114,10 +114,10 @@ class Workspace:
         return self.current
 
     def _place(self, name: str, cloud: Cloud, pose: Options) -> OpenCloud:
-        [placed] = self.model.prepare([cloud.points], pose)
+        [placed] = self.model.prepare([cloud], pose)
         up_is_unclear = isinstance(placed, UnclearUpError)
         if up_is_unclear:
-            [placed] = self.model.prepare([cloud.points], replace(pose, up="y", front="+z"))
+            [placed] = self.model.prepare([cloud], replace(pose, up="y", front="+z"))
         if isinstance(placed, PartlabError):
             raise PartlabError(f"{name}: {placed}")
         return OpenCloud(name, cloud, pose, placed, up_is_unclear)

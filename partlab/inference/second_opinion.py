@@ -1,0 +1,41 @@
+"""Asking the shipped model what an object is, for a model that knows one category and would complete anything as it."""
+
+from functools import cache
+
+import torch
+
+from partlab.inference import model_file
+from partlab.inference.pipeline import Pipeline
+from partlab.inference.placement import Placement, samples
+from partlab.shapes.categories import KINDS
+from partlab.weights import shipped_model
+
+# Kinds that an object of the category is often taken for, above all when it lacks a part.
+LOOK_ALIKES = {
+    "chair": ("stool", "sofa"),
+    "table": ("stool",),
+    "bed": ("sofa",),
+    "sofa": ("chair", "bed"),
+    "cabinet": ("bookshelf", "bin"),
+    "bookshelf": ("cabinet",),
+    "bin": ("cabinet",),
+}
+MIN_OWN_PROBABILITY = 0.1
+
+
+@cache
+def _recogniser() -> Pipeline:
+    return model_file.read(shipped_model()).pipeline
+
+
+@torch.no_grad()
+def other_kind(category: str, placement: Placement) -> str | None:
+    """What the object is, if it is hardly of the category."""
+    if category not in KINDS:
+        return None
+    pipeline = _recogniser()
+    points = samples(pipeline, [placement])
+    found = pipeline.completer.recognise(pipeline.frame_of(points).enter(points), find_heading=True)
+    odds = dict(zip(pipeline.completer.kinds, found.kind_odds[0].tolist(), strict=True))
+    own = sum(odds[kind] for kind in (category, *LOOK_ALIKES.get(category, ())))
+    return found.kinds[0] if own < MIN_OWN_PROBABILITY else None
