@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 # Each step of PoinTr's stands in for P2M2-Net's, which was never released.
 STEPS = {"p2m2": (84, 10), "pointr": (84, 10), "ppcc": (599, 20)}
 INFERENCE = {("pointr", 1): (15.4, 3), ("pointr", 32): (18.2, 5), ("ppcc", 1): (10.1, 3), ("ppcc", 32): (59.2, 5)}
-MONITORED = {"segment": "quality", "pretrain": "retrieval_accuracy", "ppcc": "cd_l1_half"}
+MONITORED = {"segment": "quality", "pretrain": "retrieval_accuracy", "ppcc": "cd_l1_half", "surface": "unseen_f"}
 SECONDS, SCORE_TOLERANCE = 470, 0.15
 
 

@@ -16,7 +16,7 @@ from partlab.inference.precision import fast_layers
 from partlab.nets import Observation
 from partlab.ops.replay import Replay
 
-STAGES = ("segment", "pretrain", "p2m2", "pointr", "ppcc", "partflow")
+STAGES = ("segment", "pretrain", "p2m2", "pointr", "ppcc", "partflow", "surface")
 BASELINES = ("pcn", "foldingnet", "topnet", "snowflake", "pmpnet", "knn")
 UPSTREAM = {"segment": (), "pretrain": (), "p2m2": ("pretrain", "segment")}
 MARKS = {}

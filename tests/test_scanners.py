@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
-from test_furniture import BACK, LEG, new_points, one_view, shape, styled
+from test_furniture import BACK, new_points, one_view, shape, styled
 
 import partlab
 from partlab.cli import main
@@ -155,9 +155,10 @@ def test_nothing_is_added_where_the_camera_saw_through(trained, chair):
 def test_a_files_own_camera_is_read(tmp_path, viewpoint, camera):
     floats = "".join(f"property float {name}\n" for name in "xyz")
     view = "".join(f"property float view_p{name}\n" for name in "xyz")
+    ply = f"ply\nformat ascii 1.0\nelement vertex 1\n{floats}element camera 1\n{view}end_header\n"
     files = {
         "a.pcd": f"FIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nVIEWPOINT {viewpoint} 1 0 0 0\nPOINTS 1\nDATA ascii\n1 2 3\n",
-        "a.ply": f"ply\nformat ascii 1.0\nelement vertex 1\n{floats}element camera 1\n{view}end_header\n1 2 3\n{viewpoint}\n",
+        "a.ply": f"{ply}1 2 3\n{viewpoint}\n",
     }
     for name, text in files.items():
         (tmp_path / name).write_text(text)

@@ -1,14 +1,41 @@
 """Settings that depend on the hardware."""
 
 import ctypes
+import logging
+import os
 import platform
+import shutil
+import subprocess
 
 import torch
 
 from partlab.inference.precision import has_bf16
 
+log = logging.getLogger(__name__)
+
 _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
+
+
+def _lists_a_gpu() -> bool:
+    tool = shutil.which("nvidia-smi")
+    return tool is not None and subprocess.run([tool, "-L"], capture_output=True).stdout.startswith(b"GPU")
+
+
+def choose_accelerator(given: str) -> str:
+    """CUDA or the CPU. Lightning would also take Apple's MPS, where torch lacks gradients that partlab needs."""
+    if given != "auto":
+        return given
+    if torch.cuda.is_available():
+        return "cuda"
+    if "CUDA_VISIBLE_DEVICES" not in os.environ and _lists_a_gpu():
+        build = f"is built for CUDA {torch.version.cuda}" if torch.version.cuda else "is built for the CPU alone"
+        log.warning(
+            "This machine has a GPU, but torch cannot use it: it %s. Install the build for your driver and card "
+            "from pytorch.org/get-started/locally",
+            build,
+        )
+    return "cpu"
 
 
 def fastest_precision(accelerator: str, size: str) -> str:

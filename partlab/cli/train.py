@@ -36,7 +36,7 @@ from partlab.stages.capture import StepKind
 from partlab.stages.checkpoints import SafeCheckpoints, checkpoint_callbacks
 from partlab.stages.interruptions import leave_signals_alone
 from partlab.stages.loggers import finish_wandb, run_loggers
-from partlab.stages.progress import progress_bar
+from partlab.stages.progress import Forecast, progress_bar
 from partlab.stages.records import RunRecord
 from partlab.stages.reopening import reopen
 
@@ -188,17 +188,19 @@ class PartlabCLI(LightningCLI):
         callbacks: list[Any] = [record]
         if self.verb == "fit":
             self._announce()
-            callbacks += checkpoint_callbacks(self.folder, self.model)
+            callbacks += [*checkpoint_callbacks(self.folder, self.model), Forecast(settings.name, settings.size)]
         if own["enable_progress_bar"] is not False:
             callbacks.append(progress_bar(settings.name))
         chosen = [] if own["logger"] in (None, True, False) else _as_list(own["logger"])
+        accelerator = machine.choose_accelerator(own["accelerator"])
         trainer = super().instantiate_trainer(
+            accelerator=accelerator,
             # Under SLURM, Lightning would load any hpc_ckpt that it finds in this folder.
             default_root_dir=self.folder,
             logger=run_loggers(self.folder, self.verb, use_wandb=own["logger"] in (None, True)) + chosen,
             callbacks=callbacks + _as_list(own["callbacks"]),
             plugins=[SafeCheckpoints(), *_as_list(own["plugins"])],
-            precision=own["precision"] or machine.fastest_precision(own["accelerator"], settings.size),
+            precision=own["precision"] or machine.fastest_precision(accelerator, settings.size),
         )
         leave_signals_alone(trainer)
         return trainer

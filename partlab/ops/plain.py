@@ -5,7 +5,8 @@ from torch import Tensor
 
 from partlab.ops.geometry import length_mask
 
-QUERIES_PER_TILE = 128
+# About 0.4 GB of differences and their squares.
+PAIRS_PER_TILE = 2**24
 
 
 def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
@@ -19,7 +20,7 @@ def _one_way(
 ) -> tuple[Tensor, Tensor]:
     padding = ~length_mask(point_lengths, points.shape[1])[:, None]
     found = []
-    for chunk in queries.split(QUERIES_PER_TILE, dim=1):
+    for chunk in queries.split(max(1, PAIRS_PER_TILE // max(1, len(points) * points.shape[1])), dim=1):
         squared = (chunk[:, :, None] - points[:, None]).square().sum(-1).masked_fill(padding, torch.inf)
         found.append(squared.topk(k, largest=False))
     real = length_mask(query_lengths, queries.shape[1])[..., None] & length_mask(point_lengths, k)[:, None]

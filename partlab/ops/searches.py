@@ -1,9 +1,9 @@
 """The searches as torch operators, so that torch picks each device's backend and can trace a step through them."""
 
+import warnings
 from collections.abc import Callable
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import torch
@@ -16,14 +16,31 @@ _LIBRARY.define("farthest_points(Tensor points, int count, Tensor lengths) -> Te
 _LIBRARY.define("pick(Tensor weights, int count) -> Tensor")
 
 
-def _register(name: str, cpu: str, cuda: str, shapes: Callable[..., Any]) -> Any:
+@cache
+def cuda_backend() -> str:
+    """Triton's kernels, unless it is absent or cannot build its launcher, which needs a C compiler and Python.h."""
+    try:
+        import_module("triton").runtime.driver.active.get_current_device()
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:100]
+        warnings.warn(
+            f"Triton cannot run ({cause}), so searches on the GPU use plain torch, which is slower. On Linux, install "
+            "a C compiler and Python's headers, as in: apt install gcc python3-dev",
+            RuntimeWarning,
+            stacklevel=1,
+        )
+        return "plain"
+    return "cuda"
+
+
+def _register(name: str, cpu: str, cuda: Callable[[], str], shapes: Callable[..., Any]) -> Any:
     """Name the modules that hold an operator's backends. Only their users should pay for importing them."""
 
-    def backend(module: str) -> Callable[..., Any]:
-        load = cache(lambda: getattr(import_module(f"partlab.ops.{module}"), name))
+    def backend(module: Callable[[], str]) -> Callable[..., Any]:
+        load = cache(lambda: getattr(import_module(f"partlab.ops.{module()}"), name))
         return lambda *arguments: load()(*arguments)
 
-    for key, module in (("CompositeExplicitAutograd", "plain"), ("CPU", cpu), ("CUDA", cuda)):
+    for key, module in (("CompositeExplicitAutograd", lambda: "plain"), ("CPU", lambda: cpu), ("CUDA", cuda)):
         _LIBRARY.impl(name, backend(module), key)
     _LIBRARY.impl(name, shapes, "Meta")
     return getattr(torch.ops.partlab, name).default
@@ -38,7 +55,6 @@ def _row_shapes(rows: Tensor, count: int, *_: Tensor) -> Tensor:
     return rows.new_empty(len(rows), count, dtype=torch.int64)
 
 
-_CUDA = "cuda" if find_spec("triton") else "plain"
-knn = _register("knn", "cpu_neighbours", _CUDA, _knn_shapes)
-farthest_points = _register("farthest_points", "cpu_farthest", _CUDA, _row_shapes)
-pick = _register("pick", "cpu_pick", "plain", _row_shapes)
+knn = _register("knn", "cpu_neighbours", cuda_backend, _knn_shapes)
+farthest_points = _register("farthest_points", "cpu_farthest", cuda_backend, _row_shapes)
+pick = _register("pick", "cpu_pick", lambda: "plain", _row_shapes)
