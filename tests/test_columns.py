@@ -312,3 +312,11 @@ def test_las_keeps_every_dimension_and_its_reference_system(tmp_path, point_form
     assert system.string in [getattr(record, "string", "") for record in [*written.vlrs, *(written.evlrs or ())]]
     with pytest.warns(InputWarning, match="coordinate reference system"):
         write_cloud(tmp_path / "out.ply", cloud)
+
+
+@pytest.mark.parametrize("suffix", ["ply", "pcd"])
+def test_a_header_with_bare_carriage_returns_is_refused_for_that(tmp_path, suffix):
+    write_cloud(path := tmp_path / f"scan.{suffix}", Cloud(np.eye(3)))
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(PartlabError, match="carriage return"):
+        read_cloud(path)

@@ -1,6 +1,7 @@
 """What PLY and PCD share: a header of text lines, then a counted number of rows."""
 
 import os
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ def header_lines(file: BinaryIO) -> Iterator[list[str]]:
     for _ in range(MAX_HEADER_LINES):
         if not (line := file.readline(MAX_LINE_BYTES)):
             break
-        if line.startswith(b"ply\rformat"):
+        if re.match(rb"[ -~]+\r[ -~]{3}", line):
             raise PartlabError("its lines end in a carriage return alone; save it with LF or CRLF line ends")
         if words := line.decode("utf-8-sig", "replace").split():
             yield words
