@@ -155,6 +155,7 @@ class Prediction:
     Attributes:
         penalty: A term that the network adds to its loss.
         lacking: (B, P) the parts that the points add to, if the network works out what its input lacks.
+        absent: (B, P) the parts of which such a network finds next to nothing in its input.
         kept: (B, M) which of the points count, if the network decides how many to add.
         confidence: (B, M) how likely each point is to lie on the object.
     """
@@ -165,6 +166,7 @@ class Prediction:
     parts: PartPrediction | None = None
     penalty: Tensor | None = None
     lacking: Tensor | None = None
+    absent: Tensor | None = None
     kept: Tensor | None = None
     confidence: Tensor | None = None
 
