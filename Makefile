@@ -15,6 +15,10 @@ install: $(VENV)/.has-base
 # Train the shipped model again, and replace partlab/weights/furniture.safetensors. See docs/furniture.md.
 # MESHES holds a folder of meshes for each kind. SCANS, if given, are those that choose the checkpoint.
 PRIORS := chair table lamp bed
+FIT_PRIOR = $(FIT) --config experiments/partflow_$(1).yaml $(SMALL) --upstream.segmenter null --data.batch_size 64 \
+	--data.source assorted --name prior_$(1)
+# A second round teaches counts, and styles that the rest of the object does not suggest.
+REFIT_PRIOR = $(FIT_PRIOR) --data.source restyled --model.network.sharpens true --init_from $(call latest,prior_$(1))
 furniture: install
 	$(FIT) --config experiments/segment_furniture.yaml $(SMALL) --data.builtin_shapes 16000 --data.batch_size 32 \
 		--trainer.max_epochs 7
@@ -23,9 +27,10 @@ furniture: install
 		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 12}') \
 		$(if $(SCANS),--data.scans '{path: "$(SCANS)"$(,) up: y}')
 	for category in $(PRIORS); do \
-		$(FIT) --config experiments/partflow_$$category.yaml $(SMALL) --upstream.segmenter null --data.batch_size 64 \
-			--data.source assorted --name prior_$$category || exit; \
+		$(call FIT_PRIOR,$$category) || exit; \
 	done
+	$(call REFIT_PRIOR,chair) --trainer.max_epochs 4
+	$(call REFIT_PRIOR,table) --trainer.max_epochs 3
 	$(BIN)/python scripts/pack_furniture.py $(call latest,surface_furniture) $(call latest,segment_furniture) \
 		$(foreach category,$(PRIORS),$(call latest,prior_$(category)))
 

@@ -68,7 +68,7 @@ def fit(method, root, size, steps, warm_up, *flags):
         arguments.append("--data.scans={path: builtin, simulate: true}")
     if method == "knn":
         arguments.append("--model.network.dims={bank: 64}")
-    if size == "paper" and method in ("pretrain", "partflow"):
+    if size == "paper" and method == "pretrain":
         arguments.append(f"--model.text_encoder={random_bert(root / 'bert')}")
     if torch.cuda.is_available():
         torch.cuda.reset_peak_memory_stats()

@@ -1,5 +1,6 @@
+from itertools import pairwise
 from pathlib import Path
-from types import SimpleNamespace
+from random import Random
 
 import numpy as np
 import pytest
@@ -13,16 +14,20 @@ from partlab import ops
 from partlab.cli import main
 from partlab.data import FlowData, PartData
 from partlab.data.completeness import completeness_cases
+from partlab.data.descriptions import measure_parts
 from partlab.data.sensor import TensorRandom
 from partlab.files import Cloud, write_cloud
 from partlab.nets import Lexicon
 from partlab.nets.partflow.lexicon import ASKED
 from partlab.nets.partflow.patches import CELLS, cell_points, points_in
-from partlab.shapes.categories import CATEGORIES
+from partlab.shapes.attributes import ATTRIBUTES
+from partlab.shapes.prompts import clauses, style_words
+from partlab.shapes.shape import RESTYLED
 
 pytestmark = pytest.mark.filterwarnings("ignore::partlab.InputWarning")
 POSE = {"up": "y", "front": "+z"}
 BACK, SEAT, LEG, ARMREST = range(4)
+LENGTH = [attribute.name for attribute in ATTRIBUTES].index("length")
 
 
 @pytest.fixture(scope="module")
@@ -116,23 +121,52 @@ def test_another_form_of_a_known_word_means_the_same(model):
     assert torch.equal(*model.pipeline.text.tokenise(["thinnest, widest legs", "thin wide legs"]))
 
 
-def test_only_a_word_for_a_form_that_is_like_several_synonyms_is_given_their_meaning():
-    lexicon = Lexicon.of(CATEGORIES["chair"], [], [], 192)
-    like = dict.fromkeys(("skinny", "three", "cm", "unthin", "never", "##ish"), ("thin", "slim"))
-    like |= {"alright": ("fine",), "vague": ("thin", "slim", "wide", "deep")}
-    # Every known word is unlike every other, but for these two synonyms.
-    axes = {word: axis for axis, word in enumerate({word: 0 for table in lexicon.known for word in table})}
-    vectors = torch.eye(len(axes))
-    vectors[axes["slim"], axes["thin"]] = 0.2
+def test_a_word_of_the_thesaurus_fills_the_slots_of_its_known_word(model):
+    assert model.pipeline.text.guesses("scrawny zigzag legs") == {"scrawny": "thin"}
+    assert torch.equal(*model.pipeline.text.tokenise(["scrawny zigzag legs", "thin legs"]))
 
-    def meanings(words):
-        sums = [vectors[[axes[known] for known in like.get(word, [word])]].sum(0) for word in words]
-        return torch.nn.functional.normalize(torch.stack(sums), dim=-1)
 
-    encoder = SimpleNamespace(tokenizer=SimpleNamespace(get_vocab=lambda: like), meanings=meanings)
-    lexicon = lexicon.with_guesses(encoder)
-    assert lexicon.guesses(f"{' '.join(like)} legs") == {"skinny": "thin"}
-    assert torch.equal(*Lexicon(**lexicon.arguments).tokenise(["skinny legs", "thin legs"]))
+def test_a_degree_scales_its_own_word_only_for_a_model_that_learned_degrees(model):
+    prompts = ["very thin slightly long legs", "thin legs", "long legs", "legs"]
+    graded, thin, long, bare = model.pipeline.text.tokenise(prompts)
+    assert torch.equal(graded, bare + 2 * (thin - bare) + 0.5 * (long - bare))
+    earlier = Lexicon(**{**model.pipeline.text.arguments, "graded": False})
+    assert torch.equal(*earlier.tokenise([prompts[0], "thin long legs"]))
+
+
+def test_training_says_very_of_the_longest_legs_and_slightly_of_those_that_are_just_long():
+    data = FlowData(builtin_shapes=96)
+    lengths = measure_parts(data.labelled_shapes("train"), data.category)[:, LEG, LENGTH]
+    said = {"slightly": [], "very": []}
+    random = Random(0)
+    for index in np.flatnonzero(data.removable("train")[:, LEG]).repeat(10):
+        text, named, truthful = data._prompt(index, [LEG], 0, random)
+        legs = [words for part, _, words in clauses(data.category, text) if part == LEG]
+        for adverb, word in pairwise(legs[0]):
+            if adverb in said and word == "long" and truthful and named[LEG, LENGTH]:
+                said[adverb].append(lengths[index])
+    assert data.thresholds.high[LEG, LENGTH] < min(said["slightly"]) < max(said["slightly"]) < min(said["very"])
+
+
+def test_a_restyled_part_is_always_removed_and_asked_for_by_its_style():
+    data = FlowData(source="restyled", builtin_shapes=24, batch_size=48)
+    indices = list(range(24))
+    data.draw_shapes = lambda rng: indices
+    _, _, removed, _, prompts = data.draw(np.random.default_rng(0))
+    for index, text in enumerate(prompts.text):
+        styles = data.shapes("train")[index].styles
+        name = styles[RESTYLED]
+        assert removed[index].tolist() == [part == name for part in data.category.part_names]
+        assert any(word in text for word in style_words(styles[name]))
+
+
+def test_a_sharpener_moves_all_but_hedged_points(tmp_path, upstream, legless):
+    run = fit("partflow_chair", tmp_path, "--model.network.sharpens=true", *upstream("segmenter"))
+    sharp, plain = partlab.load(run), partlab.load(run)
+    plain.pipeline.network.sharpener = None
+    for hedge in (False, True):
+        moved, unmoved = (new_points(m.complete(legless, "legs", hedge=hedge, **POSE)) for m in (sharp, plain))
+        assert moved.shape == unmoved.shape and np.isfinite(moved).all() and np.array_equal(moved, unmoved) == hedge
 
 
 def test_a_run_started_from_a_model_with_a_bert_keeps_its_words_and_stores_no_bert(tmp_path, upstream):

@@ -1,5 +1,6 @@
 """Every kind of partial input, each with all the parts of its complete shape: the data of PartFlow."""
 
+from dataclasses import replace
 from functools import cached_property
 from math import ceil
 from random import Random
@@ -13,6 +14,7 @@ from partlab import ops
 from partlab.data import sensor
 from partlab.data.base import Sources
 from partlab.data.completeness import completeness_cases
+from partlab.data.descriptions import measure_parts
 from partlab.data.parts import HEADING_ERROR, PART_POINTS, PartData
 from partlab.data.scans import ScanData
 from partlab.data.sensor import TensorRandom
@@ -22,6 +24,7 @@ from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import OPTIONAL_PARTS
 from partlab.shapes.frames import turn
 from partlab.shapes.sampling import pick
+from partlab.shapes.shape import RESTYLED
 
 FLOW_DRAWN_POINTS = 5000
 COUNTED_POINTS = 2048
@@ -36,6 +39,8 @@ NAMES_KEPT = 0.15
 UNPROMPTED_SHARE = 0.08
 UNPROMPTED_SCANS = 0.5
 CLASSIFIED_SHARE = 1 / 6
+# Of the parts that a word applies to, this share at either end is so "slightly", or "very".
+DEGREE_SHARE = 0.3
 
 
 class FlowPrompts(NamedTuple):
@@ -108,6 +113,29 @@ class FlowData(PartData):
         """(P,) the parts that an object is whole without."""
         return torch.tensor([name in OPTIONAL_PARTS for name in self.category.part_names])
 
+    @cached_property
+    def _degrees(self) -> np.ndarray:
+        """(S, P, A) for the training shapes: -1 where a word applies only just, 1 where strongly, else 0."""
+        values = measure_parts(self.labelled_shapes("train"), self.category)
+        sides = self.thresholds.sides(values)
+        degrees = torch.zeros_like(sides)
+        for side in (-1, 1):
+            amounts = (side * values).masked_fill(sides != side, torch.nan)
+            low, high = amounts.nanquantile(torch.tensor([DEGREE_SHARE, 1 - DEGREE_SHARE]), dim=0)
+            degrees += (amounts > high).long() - (amounts < low).long()
+        return degrees.numpy()
+
+    def known_phrases(self) -> dict[str, dict[str, Any]]:
+        return {name: known | {"degrees": True} for name, known in super().known_phrases().items()}
+
+    def _restyled(self, index: int) -> list[int]:
+        """The part of a training shape that only a prompt could foretell. It is always removed, and described."""
+        shapes = self.shapes("train")
+        source, row = shapes.rows[index]
+        name = shapes.sources[source].styles[row].get(RESTYLED)
+        parts = [] if name is None else [self.category.find_part(name)]
+        return [part for part in parts if self.removable("train")[index, part]]
+
     def _prompt(
         self, index: int, removed: list[int], unprompted: float, random: Random
     ) -> tuple[str, np.ndarray, bool]:
@@ -115,11 +143,17 @@ class FlowData(PartData):
         named = np.zeros((self.part_count, len(ATTRIBUTES)), np.int8)
         phrases = []
         truthful = True
-        present = np.flatnonzero(self.removable("train")[index]).tolist() if random.random() >= unprompted else []
+        restyled = self._restyled(index)
+        present = (
+            np.flatnonzero(self.removable("train")[index]).tolist() if restyled or random.random() >= unprompted else []
+        )
         for part in random.sample(present, len(present)):
             if random.random() < (NAMES_KEPT if part not in removed else NAMES_REMOVED if removed[1:] else 1):
                 true = self.description("train", index, part)
-                told = self.contrary(true, part, random) if removed == [part] else true
+                degrees = enumerate(self._degrees[index, part].tolist())
+                adverbs = {attribute: "very" if degree > 0 else "slightly" for attribute, degree in degrees if degree}
+                told = replace(true, adverbs=adverbs, insistent=part in restyled)
+                told = self.contrary(told, part, random) if removed == [part] and not restyled else told
                 text, named[part], _ = told.draw(self.category.name, random, plain=True, full_share=FULL_SHARE)
                 truthful &= true.bears_out(named[part].tolist())
                 phrases.append(text)
@@ -138,7 +172,7 @@ class FlowData(PartData):
         for row, index in enumerate(indices):
             clean = scanned <= row < len(indices) - viewed or self.benchmark == "scanned"
             whole = random.random() < (WHOLE_SHARE if clean else SCAN_KEEPS_PARTS)
-            removals.append([] if whole else self.draw_removal(index, random)[0])
+            removals.append(self._restyled(index) or ([] if whole else self.draw_removal(index, random)[0]))
             rows.append(self._prompt(index, removals[-1], UNPROMPTED_SHARE if clean else UNPROMPTED_SCANS, random))
         points, labels, _, removed = self.stack_removals("train", indices, removals, FLOW_DRAWN_POINTS, rng)
         texts, named, truthful = zip(*rows, strict=True)

@@ -18,7 +18,7 @@ from partlab import ops
 from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
 from partlab.data.readers import Role, find_reader, named_reader
 from partlab.data.readers.base import Reader
-from partlab.data.readers.builtin import Assorted, Builtin
+from partlab.data.readers.builtin import Assorted, Builtin, Restyled
 from partlab.digests import code_digest, digest
 from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS
@@ -33,7 +33,12 @@ from partlab.shapes.signatures import shape_signatures
 log = logging.getLogger(__name__)
 BUILTIN = "builtin"
 ASSORTED = "assorted"
-GENERATORS = {BUILTIN: "the built-in generated furniture", ASSORTED: "the assorted generated furniture"}
+RESTYLED = "restyled"
+GENERATORS = {
+    BUILTIN: "the built-in generated furniture",
+    ASSORTED: "the assorted generated furniture",
+    RESTYLED: "the restyled generated furniture",
+}
 MAX_CACHED_POINTS = 10_000
 MAX_PAIR_POINTS = 2**17
 MATCHED_SHAPES = 24
@@ -45,7 +50,7 @@ class Source:
     """A folder of shapes or scans.
 
     Args:
-        path: The folder, or a generator: ``builtin``, or the far wider ``assorted``.
+        path: The folder, or a generator: ``builtin``, the far wider ``assorted``, or ``restyled``.
         up: Its up axis, such as ``z``. Found when not given.
         front: The axis that its objects face, such as ``-y``. Found when not given.
         weight: How often each of its shapes is drawn, relative to those of other sources.
@@ -94,6 +99,8 @@ class SourceReader:
             self.reader = named_reader(source.reader, Path(source.path).expanduser(), category)
         elif source.path == ASSORTED or (source.path == BUILTIN and category == FURNITURE):
             self.reader = Assorted(category, builtin_shapes)
+        elif source.path == RESTYLED:
+            self.reader = Restyled(category, builtin_shapes)
         elif source.path == BUILTIN:
             self.reader = Builtin(category, builtin_shapes)
         else:

@@ -93,10 +93,10 @@ class TextEncoder(Network):
         )
 
     @classmethod
-    def pretrained(cls, size: Size, name: str | None = None, whole: bool = False) -> "TextEncoder":
+    def pretrained(cls, size: Size, name: str | None = None) -> "TextEncoder":
         """Start from a BERT on the Hugging Face hub or in a folder. The smoke size is random unless named.
 
-        Below paper size only its first layers are kept, unless it is wanted ``whole``.
+        Below paper size only its first layers are kept.
         """
         name = name or PRETRAINED.get(size)
         if name is None:
@@ -111,7 +111,7 @@ class TextEncoder(Network):
             "hidden": config.intermediate_size,
             "vocabulary": config.vocab_size,
         }
-        if whole or size == "paper":
+        if size == "paper":
             dims["layers"] = config.num_hidden_layers
         encoder = cls(tokenizer.to_str(), size, dims)
         encoder.load_state_dict(_from_bert(bert.state_dict(), encoder.dims.layers))

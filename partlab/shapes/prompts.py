@@ -1,8 +1,8 @@
 """Writing prompts from a part's description, and finding the parts that a typed prompt names."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from random import Random
 
 from torch import Tensor
@@ -13,6 +13,7 @@ from partlab.shapes.vocabulary import ASIDES, STYLE_SYNONYMS, SYNONYMS, TEMPLATE
 
 # A little above the promised 15%, since inputs that lack several parts dilute it.
 BARE_SHARE = 0.18
+ADVERB_SHARE = 0.7
 _DENIAL = re.compile(r"\b(no|without|not)\s+(any\s+|have\s+|an?\s+)*$", re.IGNORECASE)
 _SEPARATORS = (",", ";", ".", "and", "with", "but")
 
@@ -37,12 +38,16 @@ class Description:
         sides: For each of ``ATTRIBUTES``, -1 or 1 where its low or high word applies, else 0.
         style: Its structure, if the source knows it.
         texts: The user's own phrases, which take precedence.
+        adverbs: By attribute, the degree of a side that applies only just, or strongly.
+        insistent: Whether every prompt names the style.
     """
 
     part: Part
     sides: Sequence[int]
     style: str = ""
     texts: Sequence[str] = ()
+    adverbs: Mapping[int, str] = field(default_factory=dict)
+    insistent: bool = False
 
     def bears_out(self, named: Sequence[int]) -> bool:
         """Whether every side that a prompt names is one that applies."""
@@ -64,12 +69,12 @@ class Description:
         """
         named = [0] * len(self.sides)
         noun = self.part.nouns[0] if rng.random() < 0.5 else rng.choice(self.part.nouns)
-        if rng.random() < BARE_SHARE:
+        if not self.insistent and rng.random() < BARE_SHARE:
             return noun, named, False
         if self.texts:
             return rng.choice(self.texts), named, False
         applying = [attribute for attribute, side in enumerate(self.sides) if side]
-        styled = bool(self.style) and rng.random() < 0.75
+        styled = self.insistent or (bool(self.style) and rng.random() < 0.75)
         count = rng.choice([not styled, 1, 2, 3, max_words, max_words])
         if full_share and rng.random() < full_share:
             count = max_words
@@ -77,6 +82,8 @@ class Description:
         for attribute in rng.sample(applying, min(count, max_words, len(applying))):
             named[attribute] = self.sides[attribute]
             words.append(_any(SYNONYMS[side_word(attribute, named[attribute])], rng))
+            if attribute in self.adverbs and rng.random() < ADVERB_SHARE:
+                words[-1] = f"{self.adverbs[attribute]} {words[-1]}"
         if styled:
             words.insert(rng.choice([0, len(words), len(words)]), _any(style_words(self.style), rng))
         if rng.random() < 0.15 or not words:

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 UNLABELLED = -1
+# Among a shape's styles, this names a part whose style was drawn without regard to the rest.
+RESTYLED = "restyled part"
 SPLITS = ("train", "val", "test")
 
 

@@ -65,6 +65,14 @@ STYLE_SYNONYMS = {
     "loop": ("loop", "ring", "looped"),
     "drawer": ("drawer", "cabinet"),
 }
+# The styles of back with so many slats between its posts, or so many rungs with the top one.
+BAR_STYLES = {
+    (style, count): f"{word}-{bar}"
+    for style, bar in (("slatted", "slat"), ("ladder", "rung"))
+    for count, word in enumerate(("two", "three", "four", "five"), 2)
+}
+# How much of an attribute is wanted, where the word alone is 1.
+DEGREES = {"slightly": 0.5, "very": 2.0}
 
 # People describe what a point cloud lacks, too. Training on such words teaches the model to pass over them.
 ASIDES = (
@@ -98,32 +106,6 @@ _UNSHAPING = """
     room kitchen garden home house seated people furniture
 """
 UNSHAPING = (*ASIDES, *_UNSHAPING.split())
-# Numbers, units, names of measures, directions, negations and function words. To a text encoder many are much like
-# some word for a form: "inward" like "outward", and the "height" of "low height" like "tall".
-_UNDESCRIPTIVE = """
-    zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
-    eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million dozen half quarter
-    first second third fourth fifth sixth seventh eighth ninth tenth once twice single double triple dual twin pair
-    inch inches foot feet yard yards mile miles meter meters metre metres centimeter centimeters centimetres
-    millimeter millimeters millimetres degree degrees percent pound pounds lbs
-    height heights length lengths width depth depths thickness weight weights weigh weighs size shape shapes shaped
-    inward inwards upward upwards downward downwards horizontal horizontally sideways multi multiple numerous
-    never none nor neither non nothing cannot less least lack lacks lacking minus except remove removed missing
-    about above across after against along among around before behind below beneath beside between beyond down from
-    inside into near off onto out outside over than through toward towards under underneath until upon within
-    all both each either every few fewer many most much other others same several such enough too also just only
-    rather almost fairly highly fully widely deeply somewhat extremely really still well then there here
-    was were been being had does did can could may might must shall should will would they them their these those you
-"""
-UNDESCRIPTIVE = frozenset(_UNDESCRIPTIVE.split())
-
-
-def may_describe(word: str) -> bool:
-    """Whether a word of a text encoder's vocabulary could be one for a form.
-
-    One of two letters is a unit or a particle, and one such as "uncovered" or "armless" is a negation.
-    """
-    return bool(re.fullmatch("(?!un|non)[a-z]{3,}(?<!less)", word)) and word not in UNDESCRIPTIVE
 
 
 def stems(word: str) -> list[str]:

@@ -8,17 +8,19 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from partlab import ops
 from partlab.data import FlowData
 from partlab.data.descriptions import rest_extent
 from partlab.data.flow import FlowBatch
 from partlab.data.parts import PART_POINTS
+from partlab.errors import PartlabError
 from partlab.losses import Chamfer, CloudLoss, RobustChamfer
 from partlab.losses.parts import MIN_EXISTING_SHARE, ObedienceHinge, existence_loss
-from partlab.nets import BertLexicon, Lexicon, PartFlow, TextEncoder
+from partlab.nets import Lexicon, PartFlow
 from partlab.nets.partflow.layout import Layout
 from partlab.nets.partflow.lexicon import SlotReader
 from partlab.nets.partflow.patches import BOX, CELLS, cell_points
-from partlab.nets.text import PRETRAINED
+from partlab.nets.partflow.sharpener import OFFSET_SCALE
 from partlab.protocols import Protocol
 from partlab.protocols.benchmarks import PartRemoval, ScanCompletion
 from partlab.shapes.frames import Frame
@@ -33,6 +35,9 @@ DECODED_PARTS = 1.5
 MEASURED_PARTS = 0.4
 FLOW_DRAWS = 2
 MAX_BOX_SPREADS = 5
+SHARPENED_JITTER = 0.006
+# Below this, distances to a part's points tell only how it was sampled.
+MIN_DISTANCE = 0.004
 
 
 def _weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
@@ -55,6 +60,7 @@ class FlowStage(TextStage, CompletionStage):
         label_weight: Weighs the labels of the input's anchors.
         obedience_weight: Weighs a hinge that pushes each named attribute past its word's threshold.
         completeness_weight: Weighs telling whole clouds from partial ones, for a network that does.
+        sharpening_weight: Weighs the sharpener's offsets and distances, for a network that has one.
         seen_weight: What a part counts for when the input shows all of it; an unseen one counts for 1.
         contrary_weight: Weighs the true part against a prompt that it contradicts, where it is only a loose guide.
         code_noise: The noise on a true part's code.
@@ -78,6 +84,7 @@ class FlowStage(TextStage, CompletionStage):
         label_weight: float = 0.02,
         obedience_weight: float = 0.02,
         completeness_weight: float = 0.03,
+        sharpening_weight: float = 0.5,
         seen_weight: float = 0.15,
         contrary_weight: float = 0.3,
         code_noise: float = 0.2,
@@ -96,6 +103,7 @@ class FlowStage(TextStage, CompletionStage):
             "labels": label_weight,
             "obedience": obedience_weight,
             "completeness": completeness_weight,
+            "sharpening": sharpening_weight,
         }
         self.seen_weight = seen_weight
         self.contrary_weight = contrary_weight
@@ -108,6 +116,8 @@ class FlowStage(TextStage, CompletionStage):
         return PartRemoval.of(data, split)
 
     def prepare(self, data: FlowData) -> None:
+        if self.text_encoder:
+            raise PartlabError("PartFlow has no text encoder; leave out --model.text_encoder")
         self.pipeline.sample_points = PART_POINTS
         self.carry_segmenter_if_named(data)
         self.pipeline.text = self._lexicon(data)
@@ -119,12 +129,8 @@ class FlowStage(TextStage, CompletionStage):
         earlier = self.initial and self.initial.pipeline.text
         if isinstance(earlier, SlotReader) and (earlier.category, earlier.width) == (lexicon.category, lexicon.width):
             log.info("Took the known words from %s", self.init_from)
-            lexicon = earlier.extended(lexicon)
-        if self.text_encoder is None and (self.size == "smoke" or any(lexicon.guessed)):
-            return lexicon
-        # A sentence model tells like words from unlike ones, at any size.
-        name = self.text_encoder or PRETRAINED["small"]
-        return lexicon.with_guesses(self.initial_text(BertLexicon) or TextEncoder.pretrained(self.size, name, True))
+            return earlier.extended(lexicon)
+        return lexicon
 
     def on_fit_start(self) -> None:
         self.obedience_hinge = ObedienceHinge(self.data.category, self.data.thresholds).to(self.device)
@@ -154,6 +160,16 @@ class FlowStage(TextStage, CompletionStage):
         others = batch.shares[shapes] * (kinds[rows, None] != torch.arange(batch.shares.shape[1], device=kinds.device))
         extent = rest_extent(batch.parts[shapes].flatten(1, 2), others.repeat_interleave(batch.parts.shape[2], 1))
         return self.obedience_hinge(decode(rows), extent, kinds[rows], named[rows])
+
+    def _sharpening_errors(self, described: tuple[Tensor, ...], points: Tensor, truth: Tensor) -> Tensor:
+        """(R,) for (R, N, 3) decoded points, given their parts' contexts, boxes and codes."""
+        assert self.network.sharpener is not None
+        points = points.detach() + SHARPENED_JITTER * torch.randn_like(points)
+        wanted = ops.gather(truth, ops.knn_indices(points, truth, 1)[..., 0]) - points
+        offsets, log_distances = self.network.sharpener(*described, points)
+        misses = ((offsets - wanted).square().sum(-1) + MIN_DISTANCE**2).sqrt()
+        misjudged = (log_distances - (wanted.norm(dim=-1) + MIN_DISTANCE).log()).square()
+        return (misses + OFFSET_SCALE * misjudged).mean(1)
 
     def losses(self, batch: FlowBatch) -> dict[str, Tensor]:
         network = self.network
@@ -201,6 +217,13 @@ class FlowStage(TextStage, CompletionStage):
             "box_flow": _weighted_mean(flow_errors[..., :BOX].mean(-1), truthful),
             **self._layout_terms(layout, batch, exists),
         }
+        if network.sharpener is not None:
+            # The second half of the points mirrors the first.
+            drawn = Frame(frame.centre[owners], frame.scale[owners]).enter(reconstructed.chunk(2, 1)[0])
+            described = (layout.context[owners, kinds], boxes[owners, kinds], codes)
+            terms["sharpening"] = _weighted_mean(
+                self._sharpening_errors(described, drawn, truth[owners, kinds]), guiding
+            )
         if network.completeness is not None:
             logits = network.completeness(self.pipeline.observe(batch.classified)[0].points)
             terms["completeness"] = functional.binary_cross_entropy_with_logits(logits, batch.whole.float())

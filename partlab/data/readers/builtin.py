@@ -8,6 +8,7 @@ from partlab.data.readers.base import Entry, Reader
 from partlab.shapes import furniture
 from partlab.shapes.categories import ALL_CATEGORIES, FURNITURE, Category
 from partlab.shapes.furniture.assortment import generate_assorted
+from partlab.shapes.furniture.restyled import generate_restyled
 from partlab.shapes.shape import SPLITS, Shape
 
 
@@ -47,3 +48,12 @@ class Assorted(Builtin):
 
     def generate(self, index: int, number: int) -> Shape:
         return generate_assorted(self.category.name, number)
+
+
+class Restyled(Builtin):
+    """Assorted chairs or tables, with any base or back."""
+
+    LAYOUT = "restyled"
+
+    def generate(self, index: int, number: int) -> Shape:
+        return generate_restyled(self.category.name, number)

@@ -1,10 +1,10 @@
 """Prompts as a bag of known words for each part. A word that training never met may stand for one that it did."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from functools import lru_cache
-from itertools import chain, count
+from itertools import chain, count, pairwise
 from typing import Any
 
 import torch
@@ -17,12 +17,11 @@ from partlab.nets.text import TextEncoder
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import Category
 from partlab.shapes.prompts import clauses, split_words, style_words
-from partlab.shapes.vocabulary import SYNONYMS, UNSHAPING, may_describe, stems
+from partlab.shapes.thesaurus import thesaurus
+from partlab.shapes.vocabulary import DEGREES, SYNONYMS, UNSHAPING, stems
 
 # The slot that holds 1 for a part that is asked for, and -1 for one that is denied.
 ASKED = 0
-MIN_LIKENESS = 0.72
-MIN_SYNONYM_LIKENESS = 0.45
 MIN_BERT_LIKENESS = 0.35
 MIN_GROUP = 3
 RIDGE = 0.7
@@ -47,22 +46,6 @@ def _nearest_slots(table: Table, known: Tensor, meanings: Tensor) -> list[list[i
     return filled
 
 
-def _sure_guesses(table: Table, known: Tensor, words: Sequence[str], meanings: Tensor) -> Table:
-    """Slots for the words that are much like a known word, and somewhat like a synonym of it.
-
-    One likeness may be an accident: "plum" is much like "plumb", but not like "upright".
-    """
-    likeness = meanings @ known.T
-    rows = (likeness.amax(1) >= MIN_LIKENESS).nonzero()[:, 0]
-    guessed = {}
-    for row, filled in zip(rows.tolist(), _nearest_slots(table, known, meanings[rows]), strict=True):
-        synonyms = torch.tensor([bool(set(filled) & set(own)) for own in table.values()])
-        borne_out = synonyms[likeness[row].argmax()] and (likeness[row, synonyms] >= MIN_SYNONYM_LIKENESS).sum() > 1
-        if borne_out and words[row] not in table:
-            guessed[words[row]] = filled
-    return guessed
-
-
 class SlotReader:
     """Turns prompts into filled slots. A subclass says what unknown words mean.
 
@@ -70,8 +53,11 @@ class SlotReader:
         category: The category as plain data.
         slots: For each part, the slots that each of its known words fills. Synonyms share some.
         width: How many slots there are.
-        guessed: The same for words that training never met.
+        guessed: The same for words that training never met, as some files of format 3 hold.
     """
+
+    # By how much a word scales the slots of the next.
+    degrees: Mapping[str, float] = {}
 
     def __init__(self, category: dict[str, Any], slots: list[Table], width: int, guessed: list[Table] | None) -> None:
         self.category = Category.restore(category)
@@ -85,7 +71,7 @@ class SlotReader:
         self.slots_of = lru_cache(maxsize=2**14)(self._slots_of)
 
     def guess(self, part: int, word: str) -> list[int]:
-        return self.guessed[part].get(word, [])
+        return self.guessed[part].get(word) or self.slots[part].get(thesaurus().get(word, ""), [])
 
     def _slots_of(self, part: int, word: str) -> list[int]:
         table = self.known[part]
@@ -112,7 +98,7 @@ class SlotReader:
                 if not table.get(word):
                     ours |= {slot: next(free) for slot in filled if slot not in ours}
                     table[word] = [ours[slot] for slot in filled]
-        return Lexicon(asdict(self.category), slots, self.width, self.guessed)
+        return Lexicon(asdict(self.category), slots, self.width, graded=True)
 
     def _clauses(self, prompt: str) -> list[tuple[int, list[str]]]:
         """A text that names no part is said of all."""
@@ -130,27 +116,34 @@ class SlotReader:
 
     def tokenise(self, prompts: Sequence[str]) -> Tensor:
         """(B, P, width) filled slots."""
-        bags = torch.zeros(len(prompts), len(self.slots), self.width, dtype=torch.int8)
+        bags = torch.zeros(len(prompts), len(self.slots), self.width)
         for bag, prompt in zip(bags.numpy(), prompts, strict=True):
             for part, asked, _ in clauses(self.category, prompt):
                 bag[part, ASKED] = 1 if asked else -1
             for part, words in self._clauses(prompt):
-                bag[part, [slot for word in words for slot in self.slots_of(part, word)]] = 1
+                for before, word in pairwise(["", *words]):
+                    bag[part, self.slots_of(part, word)] = self.degrees.get(before, 1)
         return bags
 
     def forward(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         """The bags as features, and (B, P) which parts are asked for."""
-        return tokens.float(), tokens[..., ASKED] > 0
+        return tokens, tokens[..., ASKED] > 0
 
 
 class Lexicon(SlotReader, Network):
-    """Looks every word up in its tables. It has no weights."""
+    """Looks every word up in its tables. It has no weights. A ``graded`` one reads "slightly" and "very"."""
 
     def __init__(
-        self, category: dict[str, Any], slots: list[Table], width: int, guessed: list[Table] | None = None
+        self,
+        category: dict[str, Any],
+        slots: list[Table],
+        width: int,
+        guessed: list[Table] | None = None,
+        graded: bool = False,
     ) -> None:
         Network.__init__(self)
         SlotReader.__init__(self, category, slots, width, guessed)
+        self.degrees = DEGREES if graded else {}
 
     @classmethod
     def of(
@@ -181,14 +174,7 @@ class Lexicon(SlotReader, Network):
                 filled += [slot(word)] * (len(filled) > 1)
             for word in list(dict.fromkeys(split_words(" ".join(own[index] if own else ()))))[:MAX_OWN_WORDS]:
                 table[word] = table.get(word) or [slot(word)]
-        return cls(asdict(category), slots, width)
-
-    def with_guesses(self, encoder: TextEncoder) -> "Lexicon":
-        """This lexicon with a meaning for each word of the encoder's vocabulary that is much like a known one."""
-        words = sorted(filter(may_describe, encoder.tokenizer.get_vocab()))
-        meanings = encoder.meanings(words)
-        guessed = [_sure_guesses(table, encoder.meanings(list(table)), words, meanings) for table in self.known]
-        return Lexicon(asdict(self.category), self.slots, self.width, guessed)
+        return cls(asdict(category), slots, width, graded=True)
 
 
 class BertLexicon(SlotReader, TextEncoder):

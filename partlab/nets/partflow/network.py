@@ -21,11 +21,13 @@ from partlab.nets.partflow.patches import (
     INPUT_NEIGHBOURS,
     TERMS,
     PatchDecoder,
+    cell_areas,
     cell_points,
     fourier_features,
     middle_and_half,
     points_in,
 )
+from partlab.nets.partflow.sharpener import Sharpener
 from partlab.shapes.sampling import pick, subsample
 
 MAX_FLOW_STEPS = 1000
@@ -36,6 +38,12 @@ ABSENT = 0.9
 COVERED = 0.05
 # An input that is this likely to be whole is left alone. Whole objects of unfamiliar designs are often in doubt.
 LIKELY_WHOLE = 0.2
+# A cell of a patch is left empty if it lies so many times farther from the surface than the part's nearer cells.
+STRAY_RATIO = 2.0
+NEARER_SHARE = 0.4
+SHARPENING_ROUNDS = 5
+# Patches stop short of one another. They are drawn so much larger, and sharpening takes back what overshoots.
+OVERSHOOT = 1.2
 
 
 class _Velocity(nn.Module):
@@ -76,6 +84,7 @@ class PartFlow(CompletionNetwork):
         box_guidance: The same for its box.
         settling_rounds: How often a sample's code is taken back halfway and on again, which moves it to one form.
         classifies_completeness: Whether it learns to tell a whole input, and adds to one only what a prompt asks for.
+        sharpens: Whether it learns a field that moves drawn points onto the part's bars and out of its gaps.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -110,6 +119,7 @@ class PartFlow(CompletionNetwork):
         box_guidance: float = 0.5,
         settling_rounds: int = 2,
         classifies_completeness: bool = False,
+        sharpens: bool = False,
     ) -> None:
         super().__init__(size, dims)
         if self.dims.patches % 2:
@@ -129,6 +139,7 @@ class PartFlow(CompletionNetwork):
         self.point_code = mlp(FOURIER_WIDTH, d.code_width, d.code_width)
         self.part_code = mlp(2 * d.code_width + part_count, d.decoder_width, d.code, norm=True)
         self.completeness = CompletenessClassifier() if classifies_completeness else None
+        self.sharpener = Sharpener(d) if sharpens else None
 
     def code_of(self, parts: Tensor, boxes: Tensor, kinds: Tensor) -> Tensor:
         """The (R, code) codes of true (R, n, 3) parts, given their boxes and (R,) part numbers."""
@@ -189,17 +200,35 @@ class PartFlow(CompletionNetwork):
         if not seen.hedge:
             boxes, codes = self._draw(seen, seen.words, layout, seen.samples > 0)
         lacking = self._lacking(seen.points, layout, seen.words[..., ASKED])
+        absent = layout.missing.sigmoid() > ABSENT
         rows, parts = lacking.nonzero().T
         patches = boxes.new_zeros(*lacking.shape, self.dims.patches, TERMS, 3)
         weights = boxes.new_zeros(*lacking.shape, self.dims.patches * CELLS)
+        sharpener = None if seen.hedge else self.sharpener
+        described = (layout.context[rows, parts], boxes[rows, parts], codes[rows, parts])
         if len(rows):
             inputs = seen.points[rows]
             shares = layout.share.softmax(-1).clamp(min=0.02)[rows, parts, None]
-            patches[rows, parts] = grown = self.decoder(
-                layout.context[rows, parts], boxes[rows, parts], codes[rows, parts], inputs
+            patches[rows, parts] = grown = self.decoder(*described, inputs)
+            middles = cell_points(grown, grown.new_full((1,), 0.5))
+            if sharpener is not None:
+                distances = sharpener(*described, middles)[1].exp()
+                kept = distances <= STRAY_RATIO * distances.quantile(NEARER_SHARE, 1, keepdim=True)
+                # Many bars come from one large patch, which needs more points than a post's.
+                sizes = kept * (cell_areas(grown) + 1e-9)
+                shares = shares * sizes / sizes.mean(1, keepdim=True)
+            gaps = ops.nearest_distances(middles, inputs)
+            weights[rows, parts] = shares * torch.where(
+                absent[rows, parts, None], 1, (gaps / COVERED).clamp(0.1, 1) ** 6
             )
-            gaps = ops.nearest_distances(cell_points(grown, grown.new_full((1,), 0.5)), inputs)
-            absent = layout.missing[rows, parts, None].sigmoid() > ABSENT
-            weights[rows, parts] = shares * torch.where(absent, 1, (gaps / COVERED).clamp(0.1, 1) ** 6)
         cells = pick(weights.flatten(1), seen.count)
-        return Prediction(points_in(patches.flatten(1, 2), cells), labels=cells // weights.shape[2], lacking=lacking)
+        if sharpener is not None:
+            patches[..., 1:3, :] *= OVERSHOOT
+        points = points_in(patches.flatten(1, 2), cells)
+        labels = cells // weights.shape[2]
+        if sharpener is not None:
+            for row, part, *own in zip(rows, parts, *(values[:, None] for values in described), strict=True):
+                drawn = labels[row] == part
+                for _ in range(SHARPENING_ROUNDS):
+                    points[row, drawn] += sharpener(*own, points[row, drawn][None])[0][0]
+        return Prediction(points, labels=labels, lacking=lacking, absent=absent)

@@ -46,6 +46,13 @@ def cell_points(patches: Tensor, within: Tensor) -> Tensor:
         return (patches.mT @ terms.T).mT.flatten(-3, -2)
 
 
+def cell_areas(patches: Tensor) -> Tensor:
+    """The (..., K * CELLS) areas of the cells of (..., K, TERMS, 3) patches."""
+    ends = patches.new_tensor([[0, 0.5], [1, 0.5], [0.5, 0], [0.5, 1]])
+    left, right, low, high = (cell_points(patches, within) for within in ends)
+    return torch.linalg.cross(right - left, high - low).norm(dim=-1)
+
+
 def points_in(patches: Tensor, cells: Tensor) -> Tensor:
     """(B, M, 3) points in (B, M) cells of (B, K, TERMS, 3) patches. Repeats of a cell spread over it."""
     turns = torch.arange(cells.shape[1], device=cells.device)
