@@ -11,12 +11,15 @@ from hypothesis import strategies as st
 
 import partlab
 from partlab import InputWarning, PartlabError
+from partlab.inference.counts import counted_parts, swap_rows
+from partlab.inference.terms import key_of
 from partlab.inference.wording import Phrasebook
 from partlab.shapes.attributes import ATTRIBUTES
 from partlab.shapes.categories import CATEGORIES
 from partlab.shapes.furniture import generate
 from partlab.shapes.prompts import Description, clauses
-from partlab.shapes.vocabulary import HELD_OUT, STYLE_SYNONYMS, SYNONYMS
+from partlab.shapes.thesaurus import thesaurus
+from partlab.shapes.vocabulary import BAR_STYLES, HELD_OUT, STYLE_SYNONYMS, SYNONYMS
 
 CHAIR = CATEGORIES["chair"]
 BACK, SEAT, LEG, ARMREST = range(4)
@@ -29,13 +32,14 @@ STYLES = {
 seeded = settings(max_examples=150, deadline=None, derandomize=True)
 
 
-def phrasebook(styles=STYLES, texts=(), **tables):
+def phrasebook(styles=STYLES, texts=(), degrees=False, **tables):
     known = {
         part.name: {
             "share": 1,
             "pairs": [[a.low, a.high] for a in ATTRIBUTES if a.name in part.attributes],
             "styles": styles.get(part.name, []),
             "texts": list(texts) if part.name == "leg" else [],
+            "degrees": degrees,
         }
         for part in CHAIR.parts
     }
@@ -43,6 +47,7 @@ def phrasebook(styles=STYLES, texts=(), **tables):
 
 
 BOOK = phrasebook()
+COUNTING_BOOK = phrasebook(STYLES | {"back": [*STYLES["back"], *BAR_STYLES.values()]}, degrees=True)
 
 
 def worded(prompt, book=BOOK):
@@ -145,10 +150,49 @@ def test_a_denied_style_is_reported_if_the_model_knows_no_other():
     assert worded("not four legs", phrasebook({"leg": ["four", "four splayed"]})) == ("legs", ["not four"], {})
 
 
-def test_a_held_out_word_is_understood_only_by_a_models_own_guess_and_that_is_said():
-    assert all(worded(f"{word} legs and {word} back").text == "legs and back" for word in HELD_OUT.values())
-    book = phrasebook(slots=[{}, {}, {"thin": [3]}, {}], guessed=[{}, {}, {"skinny": [3], "three": [3]}, {}])
-    assert worded("three legs, not skinny", book) == ("three thick legs", [], {"skinny": "thin"})
+@pytest.mark.parametrize(
+    ("prompt", "text", "left_out"),
+    [
+        ("3 slats", "three-slat back", []),
+        ("a backrest with five thin vertical bars", "five-slat backrest", ["thin"]),
+        ("2-slat back", "two-slat back", []),
+        ("four rungs", "four-rung back", []),
+        ("ladder back with four slats", "four-rung back", []),
+        ("three legs and a back of four horizontal slats", "three legs and four-rung back", []),
+        ("slatted back", "four-slat back", []),
+        ("ladder back", "three-rung back", []),
+        ("nine slats", "four-slat back", ["nine"]),
+        ("slatted back with two cushions", "four-slat back", ["two cushions"]),
+        ("legs with three rungs", "legs", ["three rungs"]),
+        ("legs with three bars", "legs", ["three bars"]),
+        ("open back, no slats", "open crossed back", []),
+        ("extremely tall, a bit curved back", "very tall slightly curved back", []),
+        ("really splayed legs", "very splayed four legs", []),
+        ("three thick legs", "three thick legs", []),
+        ("a thick base", "thick base", []),
+        ("not very tall back", "low back", []),
+        ("very round seat", "round seat", ["very"]),
+    ],
+)
+def test_bars_are_counted_and_degrees_kept_for_a_model_that_learned_them(prompt, text, left_out):
+    assert worded(prompt, COUNTING_BOOK) == (text, left_out, {})
+
+
+def test_a_guessed_word_is_used_only_for_a_part_that_it_suits_and_that_is_said():
+    assert worded("scrawny legs and an arched back") == (
+        "thin legs and curved back",
+        [],
+        {"scrawny": "thin", "arched": "curved"},
+    )
+    assert worded("arched legs") == ("legs", ["arched"], {})
+    book = phrasebook(slots=[{}, {}, {"thin": [3]}, {}], guessed=[{}, {}, {"wee": [3], "three": [3]}, {}])
+    assert worded("three legs, not wee", book) == ("three thick legs", [], {"wee": "thin"})
+
+
+def test_no_held_out_word_is_in_the_glossary():
+    for word in HELD_OUT.values():
+        term = BOOK.dictionary.terms.get(key_of(word))
+        assert term is None or (word in thesaurus() and all(sense.guessed for sense in term.senses.values()))
 
 
 def test_a_users_own_texts_and_words_reach_the_network():
@@ -240,6 +284,16 @@ def armchair():
 def test_a_removed_part_is_taken_out_and_not_grown_again(furniture, armchair):
     [done] = furniture.complete(armchair.points, "remove the arms", up="y", category="chair")
     assert ARMREST not in done.labels and done.kept[armchair.labels == ARMREST].mean() < 0.5
+
+
+def test_a_counted_part_replaces_the_new_points_at_its_own_heights():
+    assert counted_parts(CHAIR, "tall three-slat back and four legs") == [BACK]
+    assert counted_parts(CHAIR, "slatted back and tripod base") == [LEG]
+    post = np.linspace((0, 0, 0), (0, 1, 0), 50, dtype=np.float32)
+    # On the post; beside it and of its part; beside it and of another part; of its part but far above it.
+    points = np.array([(0.01, 0.5, 0), (0.5, 0.5, 0), (0.5, 0.5, 0), (0, 2, 0)], np.float32)
+    kept, nearest = swap_rows(points, np.array([False, True, False, True]), post)
+    assert kept.tolist() == [2, 3] and nearest.tolist() == [0] * 50
 
 
 def test_legs_get_their_length_in_the_files_unit(furniture, armchair):

@@ -3,6 +3,8 @@
 The benchmark's held-out words must stay out of these tables.
 """
 
+from partlab.shapes.vocabulary import BAR_STYLES
+
 
 def entries(text: str) -> list[str]:
     return [entry.strip() for entry in text.replace("\n", ",").split(",") if entry.strip()]
@@ -43,15 +45,19 @@ PIECES = _table(
     swivel="wheel, caster, castor, roller",
     sled="runner, skid, ski",
     rocker="rocker",
-    slatted="slat, spindle, bar, plank, " + ", ".join(f"vertical {bars[:-1]}" for bars in _BARS),
-    ladder=", ".join(f"horizontal {bars[:-1]}" for bars in _BARS),
+    slatted="slat, spindle, bar, plank, pole, dowel, " + ", ".join(f"vertical {bars[:-1]}" for bars in _BARS),
+    ladder="rung, " + ", ".join(f"horizontal {bars[:-1]}" for bars in _BARS),
     cushioned="cushion, padding, upholstery, cushioning",
     open="hole, gap, opening, cutout, cut-out, slot",
     drawer="drawer",
 )
+# These lie whichever way the back's style has them.
+PLAIN_BARS = ("slat", "bar", "plank")
+# How many bars a back gets if the prompt does not say. Left open, their number would be a blur.
+USUAL_BARS = {"slatted": 4, "ladder": 3}
 # Pieces for which no model has a word, by the part that they belong to.
 UNLEARNED_PIECES = _table(
-    leg="stretcher, rung, crossbar, cross bar, brace, footrest, foot rest, leg rest, foot ring",
+    leg="stretcher, crossbar, cross bar, brace, footrest, foot rest, leg rest, foot ring",
     back="headrest, head rest, lumbar support",
 )
 # The parts that a style is of, when none is named.
@@ -59,7 +65,7 @@ HOMES = {
     **dict.fromkeys(
         entries("swivel, sled, rocker, cantilever, pedestal, three-leg, four-leg, drawer"), ("leg", "base")
     ),
-    **dict.fromkeys(("slatted", "ladder"), ("back",)),
+    **dict.fromkeys(("slatted", "ladder", *BAR_STYLES.values()), ("back",)),
     **dict.fromkeys(("round", "square"), ("top",)),
 }
 # The styles of base that may be said of any other part.
@@ -83,8 +89,15 @@ AMBIGUOUS = frozenset(
 
 # What stands in for a denied style, plainest first.
 PLAIN_STYLES = ("four-leg", "solid", "square", "round", "sled", "pedestal", "panel")
+# To a measurement, the most splayed base is a swivel one and the thickest a pedestal. Said of legs, these mean legs.
+LEGGED_SIDES = frozenset(("splayed", "thick"))
 # To deny one of these is to deny the others.
-RELATED_STYLES = (("four-leg", "splayed"), ("slatted", "ladder", "banded"), ("round", "rounded"), ("sled", "rocker"))
+RELATED_STYLES = (
+    ("four-leg", "splayed"),
+    ("slatted", "ladder", "banded", *BAR_STYLES.values()),
+    ("round", "rounded"),
+    ("sled", "rocker"),
+)
 # These contradict "open".
 CLOSED_STYLES = ("solid", "panel", "cushioned", "round", "square")
 

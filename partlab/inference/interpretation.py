@@ -18,7 +18,7 @@ class Trait:
     Attributes:
         span: Where in the prompt, with its negator.
         sense: What it means to the model, if anything.
-        style: The style that it names, if this part could have it, learned or not.
+        style: The style that it names, if this part could have it, learned or not; or whose bars it counts.
         count: How many of the part, or of a piece of it.
         metres, dimension: A length, and what it measures if the prompt says.
         degree: 0.5 for "slightly" and 2 for "very", which stands at ``adverb``.
@@ -152,8 +152,9 @@ def _owner(clauses: Sequence[Clause], number: int, at: int) -> int | None:
         return None
     beside = within is None and term.role == Role.PIECE and clause.link != "with" and term.negator is None
     fits = subject.part in term.senses and not beside and not (within is None and subject.negator)
-    # A "swivel seat" has such a base, but a "c-shaped back" asks for none.
-    if not fits and term.part is not None and (within is None or term.style in glossary.MOTIONS):
+    # A "swivel seat" has such a base, but a "c-shaped back" asks for none, nor "legs with bars" for a back.
+    apart = within is None and not (term.role == Role.PIECE and clause.link == "with")
+    if not fits and term.part is not None and (apart or term.style in glossary.MOTIONS):
         return term.part
     return None if beside else subject.part
 
@@ -167,6 +168,18 @@ def _trait(term: Term, part: int, before: Term | None) -> Trait:
     if term.role == Role.LENGTH:
         return replace(trait, metres=term.value, dimension=term.dimension)
     return trait
+
+
+def _counted_bars(clause: Clause, at: int) -> int | None:
+    """Where the bars are that a count is of, as in "three thin slats"."""
+    if clause.terms[at].role != Role.COUNT:
+        return None
+    for place, term in enumerate(clause.terms[at + 1 :], at + 1):
+        if term.style in glossary.USUAL_BARS:
+            return None if term.negator or term.doubtful else place
+        if term.role not in (Role.FORM, Role.MATERIAL, Role.UNKNOWN, Role.DEGREE):
+            break
+    return None
 
 
 def _note_part(request: Request, term: Term) -> None:
@@ -199,12 +212,15 @@ def interpret(prompt: str, dictionary: Dictionary) -> Request:
                 if any(term is subject for subject in subjects):
                     _note_part(request, term)
             elif term.role in TRAITS or term.senses:
-                part = _owner(clauses, number, at)
+                bars = _counted_bars(clause, at)
+                part = _owner(clauses, number, bars or at)
                 if part is None:
-                    request.unplaced.append((before.start, term.end) if before and before.value else _span(term))
+                    adverb = before if before and before.role == Role.DEGREE else None
+                    request.unplaced.append((adverb.start, term.end) if adverb else _span(term))
                     continue
                 asked = request.parts.setdefault(part, PartRequest())
-                asked.traits.append(_trait(term, part, before))
+                trait = _trait(term, part, before)
+                asked.traits.append(replace(trait, sense=None, style=clause.terms[bars].style) if bars else trait)
                 # "No legs, wheels" asks for a base.
                 asked.wanted |= term.part == part and term.negator is None
             elif term.role == Role.DEGREE and not any(other.role in TRAITS for other in clause.terms[at + 1 : at + 2]):

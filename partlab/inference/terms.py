@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from partlab.inference import glossary
 from partlab.shapes.categories import Category
+from partlab.shapes.thesaurus import thesaurus
 from partlab.shapes.vocabulary import STYLE_SYNONYMS, SYNONYMS, UNSHAPING
 
 Key = tuple[str, ...]
@@ -43,6 +44,9 @@ class Role(StrEnum):
     MATERIAL = auto()
 
 
+_RISKY = (Role.DENIAL, Role.LESS, Role.REMOVAL, Role.REPLACEMENT, Role.COMPARISON)
+
+
 class Sense(NamedTuple):
     """What a term means for one part.
 
@@ -50,7 +54,7 @@ class Sense(NamedTuple):
         word: How training said it.
         name: The side of an attribute, or the style; empty for a word of the user's own texts.
         opposite: The attribute's other side; empty for a style.
-        guessed: Whether only the model's text encoder vouches for it.
+        guessed: Whether only the thesaurus, or the model's own table, vouches for it.
     """
 
     word: str
@@ -184,7 +188,7 @@ class Dictionary:
             for word in own_words:
                 if (term := self._add(word, Role.FORM)).role in (Role.FORM, Role.PIECE, Role.COUNT, Role.MATERIAL):
                     term.senses.setdefault(part, Sense(word))
-        for part, meanings in enumerate(guessed):
+        for part, meanings in (*enumerate(guessed), *enumerate([thesaurus()] * len(known))):
             for word, meaning in meanings.items():
                 sense = self.terms.get(key_of(meaning), Term(Role.UNKNOWN)).senses.get(part)
                 if sense and sense.opposite and (term := self._add(word, Role.FORM)).role == Role.FORM:
@@ -289,12 +293,23 @@ class Dictionary:
             terms += found
             at += count
         _settle_by_neighbours(terms)
+        self._settle_bars(terms)
         return terms
+
+    def _settle_bars(self, terms: list[Term]) -> None:
+        """The slats of a ladder back are its rungs, and rungs beside legs are stretchers."""
+        rung = self.terms["rung",]
+        parts = {term.part for term in terms if term.role == Role.PART}
+        ladder = any(term.text == "ladder" for term in terms) and not any(term.role in _RISKY for term in terms)
+        for term in terms:
+            if term.text.removesuffix("s") == rung.text and parts and rung.part not in parts:
+                term.senses, term.style, term.part = {}, "", self._find(["leg"])
+            elif ladder and term.text.removesuffix("s") in glossary.PLAIN_BARS:
+                term.senses, term.style = rung.senses, rung.style
 
     def is_plain(self, prompt: str) -> bool:
         """Whether it has nothing that a text encoder would misread: no negation, and no length."""
-        risky = (Role.DENIAL, Role.LESS, Role.REMOVAL, Role.REPLACEMENT, Role.COMPARISON, Role.LENGTH)
-        return not any(term.role in risky for term in self.cut(prompt))
+        return not any(term.role in (*_RISKY, Role.LENGTH) for term in self.cut(prompt))
 
 
 def _settle_by_neighbours(terms: list[Term]) -> None:

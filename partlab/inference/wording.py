@@ -12,12 +12,13 @@ from partlab.inference.interpretation import PartRequest, Request, Span, Trait, 
 from partlab.inference.terms import Dictionary, Sense, key_of, styles_of
 from partlab.shapes.categories import Category
 from partlab.shapes.prompts import named_parts, phrase, split_words
-from partlab.shapes.vocabulary import SYNONYMS
+from partlab.shapes.vocabulary import BAR_STYLES, DEGREES, SYNONYMS
 
 MAX_CHARACTERS = 2000
 PRESENT_SHARE = 0.015
 # A part that fewer training shapes have, such as a chair's armrests, is added only on request.
 USUAL_SHARE = 0.8
+ADVERBS = {degree: adverb for adverb, degree in DEGREES.items()}
 Slots = Sequence[Mapping[str, Sequence[int]]]
 
 
@@ -114,6 +115,11 @@ class Phrasebook:
         styles = styles_of(self.known[part])
         return next((styles[s] for s in (*glossary.PLAIN_STYLES, *styles) if s in styles and s not in ruled_out), None)
 
+    def _grades(self, part: int, trait: Trait) -> bool:
+        """Whether the model has learned the degree that a trait has."""
+        graded = trait.sense is not None and bool(trait.sense.opposite) and not trait.denied
+        return graded and trait.degree in ADVERBS and self.known[part].get("degrees", False)
+
     def _words(self, part: int, asked: PartRequest) -> tuple[list[str], list[Trait]]:
         """The words that describe a part, and the traits that they do not express."""
         styles = styles_of(self.known[part])
@@ -145,12 +151,22 @@ class Phrasebook:
                 continue
             chosen = sense.name if is_style else chosen
             word = styles[sense.name] if is_style and not asked.noun else sense.word
+            word = f"{ADVERBS[trait.degree]} {word}" if self._grades(part, trait) else word
             words.setdefault(f"{is_style} {sense.name or word}", word)
+        learned = {count: style for (bars, count), style in BAR_STYLES.items() if bars == chosen and style in styles}
+        counts = [trait for trait in unmet if trait.style == chosen and trait.count and not trait.denied]
+        if len(counts) == 1 and counts[0].count in learned:
+            words[f"True {chosen}"] = learned[counts[0].count]
+            unmet.remove(counts[0])
+        elif glossary.USUAL_BARS.get(chosen) in learned:
+            words[f"True {chosen}"] = learned[glossary.USUAL_BARS[chosen]]
         if denied and not chosen:
             if other := self._other_style(part, denied.values(), sides):
                 words.setdefault(f"False {other}", other)
             else:
                 unmet += denied
+        elif not chosen and asked.noun == "legs" and sides & glossary.LEGGED_SIDES and "four-leg" in styles:
+            words |= {"True four-leg": styles["four-leg"]} if self.known[part].get("degrees") else {}
         return list(words.values()), unmet
 
     def _is_own_wording(self, prompt: str, request: Request) -> bool:
@@ -179,8 +195,10 @@ class Phrasebook:
                 # "A non-swivel base" becomes "four legs", not "four base".
                 as_typed = asked.noun and not (words and all(trait.denied for trait in asked.traits))
                 texts.append(" ".join([*words, asked.noun]) if as_typed else phrase(self.category.parts[part], *words))
-                left_out += [trait.span for trait in unmet] + [trait.adverb for trait in asked.traits if trait.adverb]
+                left_out += [trait.span for trait in unmet]
                 for trait in asked.traits:
+                    if trait.adverb and (trait in unmet or not self._grades(part, trait)):
+                        left_out.append(trait.adverb)
                     if trait.sense and trait.sense.guessed and trait not in unmet:
                         guesses[re.split(r"\W", prompt[slice(*trait.span)])[-1]] = trait.sense.name
         texts += [phrase(self.category.parts[part]) for part in parts if part not in described]
