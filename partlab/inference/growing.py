@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from partlab.inference.counts import counted_parts, swap_rows
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, samples
 from partlab.inference.wording import PRESENT_SHARE
@@ -74,7 +75,7 @@ def _reaching(heights: np.ndarray, floor: float) -> np.ndarray:
     return np.interp(heights, (heights.min(), heights.max()), (floor, heights.max()))
 
 
-def _proposal(pipeline: Pipeline, order: Order) -> Tensor | None:
+def _proposal(pipeline: Pipeline, order: Order) -> Grown | None:
     prior = pipeline.prior_of(order.placement.kind)
     prompt = prior_prompt(pipeline, order.placement, order.prompt)
     if prior is None or not named_parts(prior.category, prompt):
@@ -88,12 +89,27 @@ def _proposal(pipeline: Pipeline, order: Order) -> Tensor | None:
     allowed = np.ones(len(points), bool)
     for part, name in enumerate(prior.category.part_names):
         shown = np.asarray(order.placement.labels) == pipeline.category.part_names.index(name)
-        if shown.mean() >= PRESENT_SHARE:
+        # Where a part is missing, its neighbours often get its label.
+        if shown.mean() >= PRESENT_SHARE and not (prediction.absent is not None and prediction.absent[0, part]):
             low, high = np.quantile(order.placement.points[shown, 1], SHOWN_HEIGHTS)
             allowed &= (labels != part) | (points[:, 1] < low) | (points[:, 1] > high)
     if not allowed.any():
         return None
-    return subsample(order.points.new_tensor(points[allowed])[None], PROPOSED_POINTS)[0]
+    return Grown(points[allowed], np.asarray(labels)[allowed])
+
+
+def _as_counted(pipeline: Pipeline, order: Order, new: Grown, proposal: Grown | None) -> Grown:
+    prior = pipeline.prior_of(order.placement.kind)
+    if prior is None or proposal is None or not len(new.points):
+        return new
+    for part in counted_parts(prior.category, order.prompt):
+        if len(drawn := proposal.points[proposal.labels == part]):
+            assert new.labels is not None and new.confidence is not None
+            label = pipeline.category.part_names.index(prior.category.part_names[part])
+            kept, nearest = swap_rows(new.points, new.labels == label, drawn)
+            labels = np.r_[new.labels[kept], np.full(len(drawn), label)]
+            new = Grown(np.r_[new.points[kept], drawn], labels, new.confidence[np.r_[kept, nearest]])
+    return new
 
 
 def _grown(prediction: Prediction, row: int) -> Grown:
@@ -115,9 +131,10 @@ def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = 
             batch = rows[start : start + pipeline.completer.CLOUDS_AT_ONCE]
             placements, clouds, prompts, numbers, seeds = zip(*(orders[row] for row in batch), strict=True)
             kinds = [placement.kind for placement in placements if placement.kind]
-            own = [proposal for row in batch if (proposal := proposals[row]) is not None]
-            proposal = torch.stack(own) if own else None
+            own = [clouds[0].new_tensor(p.points)[None] for row in batch if (p := proposals[row]) is not None]
+            proposal = torch.cat([subsample(points, PROPOSED_POINTS) for points in own]) if own else None
             floor = clouds[0].new_tensor([np.nan if p.floor is None else p.floor for p in placements])
             prediction = pipeline(torch.stack(clouds), prompts, numbers, seeds, count, hedge, kinds, proposal, floor)
-            grown |= {row: _grown(prediction, index) for index, row in enumerate(batch)}
+            for index, row in enumerate(batch):
+                grown[row] = _as_counted(pipeline, orders[row], _grown(prediction, index), proposals[row])
     return [grown[row] for row in range(len(orders))]
