@@ -173,10 +173,12 @@ class PartFlow(CompletionNetwork):
 
         settled = latents = follow(noise, 0)
         # A code may land between two forms. Going back halfway and on again, without noise, takes it to one of them.
-        for _ in range(self.settling_rounds if bare is not layout else 0):
+        # A sharpener would turn such a blend into fragments, so with one the typical answer is settled too.
+        settles = sampled | (self.sharpener is not None)
+        for _ in range(self.settling_rounds if settles.any() else 0):
             settled = follow(settled / 2, self.flow_steps // 2)
         departures = self.box_guidance * (layout.boxes - bare.boxes) + layout.spreads * latents[:, 0, :, :BOX]
-        return layout.boxes + sampled * departures, settled[:, 0, :, BOX:].where(sampled, latents[:, 0, :, BOX:])
+        return layout.boxes + sampled * departures, settled[:, 0, :, BOX:].where(settles, latents[:, 0, :, BOX:])
 
     def whole_probability(self, points: Tensor) -> Tensor | None:
         return None if self.completeness is None else self.completeness(points).sigmoid()
