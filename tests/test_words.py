@@ -171,6 +171,11 @@ def test_a_denied_style_is_reported_if_the_model_knows_no_other():
         ("three thick legs", "three thick legs", []),
         ("a thick base", "thick base", []),
         ("not very tall back", "low back", []),
+        ("hole in the back", "open three-rung back", []),
+        ("very airy back", "very airy two-rung back", []),
+        ("open arms", "open arms", []),
+        ("very solid back", "solid back", ["very"]),
+        ("wheel-like legs", "legs", ["wheel"]),
         ("very round seat", "round seat", ["very"]),
     ],
 )

@@ -91,6 +91,10 @@ AMBIGUOUS = frozenset(
 PLAIN_STYLES = ("four-leg", "solid", "square", "round", "sled", "pedestal", "panel")
 # To a measurement, the most splayed base is a swivel one and the thickest a pedestal. Said of legs, these mean legs.
 LEGGED_SIDES = frozenset(("splayed", "thick"))
+# An open back has rungs, by degree, since the word alone would not open an upholstered one.
+OPEN_BACKS = {0.5: "four-rung", 1.0: "three-rung", 2.0: "two-rung"}
+# Nothing is more so than these words say.
+ABSOLUTES = ("solid", "flat", "straight", "upright")
 # To deny one of these is to deny the others.
 RELATED_STYLES = (
     ("four-leg", "splayed"),

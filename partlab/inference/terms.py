@@ -324,6 +324,9 @@ def _settle_by_neighbours(terms: list[Term]) -> None:
             term.role, term.part = Role.UNKNOWN, None
         elif term.text == "off" and before.role in (Role.PART, Role.PIECE) and after.role in (Role.LINK, Role.STOP):
             term.role = Role.DENIAL
+        elif term.role == Role.PIECE and after.text == "like" and not term.text.endswith("s"):
+            # A "wheel-like thing" is no wheel.
+            term.role, term.senses, term.style, term.part = Role.UNKNOWN, {}, "", None
         elif term.text == "one" and after.role not in (Role.PART, Role.PIECE, Role.FORM):
             term.role = Role.WHOLE
         elif term.role == Role.FORM:

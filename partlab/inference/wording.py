@@ -41,6 +41,16 @@ def _quotes(prompt: str, spans: Iterable[Span]) -> list[str]:
     return list(dict.fromkeys(prompt[start:end] for start, end in joined))
 
 
+def _implied_style(noun: str, said: Iterable[tuple[Trait, Sense]]) -> str:
+    """The style that an attribute needs to mean what people mean by it."""
+    for trait, sense in said:
+        if sense.name == "open":
+            return glossary.OPEN_BACKS[trait.degree]
+        if sense.name in glossary.LEGGED_SIDES and noun == "legs":
+            return "four-leg"
+    return ""
+
+
 class Phrasebook:
     """The parts and phrases that a model learned.
 
@@ -117,8 +127,9 @@ class Phrasebook:
 
     def _grades(self, part: int, trait: Trait) -> bool:
         """Whether the model has learned the degree that a trait has."""
-        graded = trait.sense is not None and bool(trait.sense.opposite) and not trait.denied
-        return graded and trait.degree in ADVERBS and self.known[part].get("degrees", False)
+        if trait.denied or not (trait.sense and trait.sense.opposite) or trait.sense.name in glossary.ABSOLUTES:
+            return False
+        return trait.degree in ADVERBS and self.known[part].get("degrees", False)
 
     def _words(self, part: int, asked: PartRequest) -> tuple[list[str], list[Trait]]:
         """The words that describe a part, and the traits that they do not express."""
@@ -165,8 +176,10 @@ class Phrasebook:
                 words.setdefault(f"False {other}", other)
             else:
                 unmet += denied
-        elif not chosen and asked.noun == "legs" and sides & glossary.LEGGED_SIDES and "four-leg" in styles:
-            words |= {"True four-leg": styles["four-leg"]} if self.known[part].get("degrees") else {}
+        elif not chosen and self.known[part].get("degrees"):
+            met = [(trait, sense) for trait, sense in said if trait not in unmet]
+            if (implied := _implied_style(asked.noun, met)) in styles:
+                words[f"True {implied}"] = styles[implied]
         return list(words.values()), unmet
 
     def _is_own_wording(self, prompt: str, request: Request) -> bool:
