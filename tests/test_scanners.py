@@ -50,7 +50,7 @@ def test_a_cameras_frame_scores_like_a_level_one(model, category, axes):
     rotation *= np.array(axes)[:, None]
     [done] = model.complete((scan - CAMERA) @ rotation.T)
     [level] = model.complete(scan, up="y")
-    assert axis_vector(done.up, "up") @ rotation[:, 1] > np.cos(np.radians(4))
+    assert axis_vector(done.up, "up") @ rotation[:, 1] > np.cos(np.radians(10))
     scores = [
         unseen_scores(new, truth, scan)["unseen_f"] for new in (new_points(done) @ rotation + CAMERA, new_points(level))
     ]

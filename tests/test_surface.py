@@ -12,7 +12,7 @@ from partlab.cli import main
 from partlab.data.depth_camera import look, point_spacing
 from partlab.data.outer_surface import outer_points
 from partlab.files import Cloud, write_cloud
-from partlab.nets.surface.volume import Volume
+from partlab.nets.surface.volume import GRID_CHANNELS, Volume
 from partlab.shapes.frames import quaternion_matrices, rotation_matrices, turn
 from partlab.shapes.furniture import generate
 
@@ -32,6 +32,17 @@ def test_a_camera_sees_the_near_side_and_nothing_through_it():
     assert seen[points[0, :, 2] < -0.1].float().mean() < 0.002
 
 
+def test_a_camera_loses_grazing_surfaces_but_not_thin_rods():
+    ball = sphere(16000, 0.9)[None]
+    rod = (torch.rand(1, 16000, 3) - 0.5) * torch.tensor([0.02, 1.6, 0.02])
+    camera = (torch.tensor([[0.025]]), torch.zeros(1), torch.zeros(1), torch.tensor([50.0]), 1.5)
+    kept_ball, kept_rod = (look(c, *camera, torch.ones(1, 1)).seen[0] for c in (ball, rod))
+    cosines = ball[0, :, 2] / 0.9
+    grazing = (cosines > 0.45) & (cosines < 0.55)
+    assert kept_ball[grazing].float().mean() < 0.2 < 0.7 < look(ball, *camera).seen[0][grazing].float().mean()
+    assert kept_ball[cosines > 0.9].float().mean() > 0.95 and kept_rod.float().mean() > 0.95
+
+
 def test_inner_faces_are_not_learned():
     order = torch.randperm(16000)
     outer = outer_points(torch.cat([sphere(12000, 1), sphere(4000, 0.6)])[order].numpy())
@@ -48,9 +59,10 @@ def test_a_points_voxel_leads_back_to_it_and_the_mirror_channel_is_its_image(see
     torch.testing.assert_close(volume.centres(voxels, side, within.mT), points, atol=1e-5, rtol=0)
     centres = volume.centres(voxels, side)
     image = volume.frame.leave(volume.frame.enter(centres) * torch.tensor([-1, 1, 1]))
-    channels = volume.draw(points, side).reshape(2, 6, -1)
+    channels = volume.draw(points, side).reshape(2, GRID_CHANNELS, -1)
     torch.testing.assert_close(channels[:, 0], volume.occupancy(points, side))
     torch.testing.assert_close(channels[:, 4], volume.occupancy(image, side))
+    assert not volume.occupancy(points + 10, side).any()
 
 
 @quick

@@ -7,7 +7,11 @@ from typing import Any
 
 from partlab.cli.batch import model_parser
 
-_GENERATORS = {"builtin": "built-in generated furniture", "assorted": "assorted generated furniture"}
+_GENERATORS = {
+    "builtin": "built-in generated furniture",
+    "assorted": "assorted generated furniture",
+    "restyled": "restyled generated furniture",
+}
 
 
 def _line(title: str, values: list[Any]) -> None:

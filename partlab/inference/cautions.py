@@ -24,7 +24,8 @@ def _identity_caution(pipeline: Pipeline, placement: Placement, verdict: Verdict
         )
     elif not kind_is_given and verdict == Verdict.UPRIGHT and (kind := other_kind(category, placement)):
         seeming = "" if kind == "other" else f" but like a {kind}"
-        return f"it does not look like one {category}{seeming}; use a model of its category, such as furniture"
+        remedy = f"use the model furniture; if it is one, give --category {category}"
+        return f"it does not look like one {category}{seeming}: {remedy}"
     return None
 
 
@@ -38,6 +39,8 @@ def input_cautions(pipeline: Pipeline, placement: Placement, kind_is_given: bool
         raise UnclearUpError(f"{caution}. Also, partlab {advice}" if caution else advice)
     if not caution and verdict == Verdict.TIPPED:
         caution = f"it does not seem upright with {placement.up} up; check the up axis, or level it"
+    if not caution and placement.up_is_doubtful:
+        caution = f"it is only likely that {placement.up} is up; check the up axis"
     if not caution and placement.tilted_up:
         caution = f"it leans, or the file is tilted; if that, give --up={placement.tilted_up} (up= in Python)"
     return [caution] if caution else []

@@ -20,7 +20,9 @@ PLACED_POINTS = 16384
 MIN_DISTINCT_SHARE = 0.9
 # The better of y and z must look this many times as upright as the other.
 UP_ODDS = 2.0
-MIN_UP_PROBABILITY = 0.63
+# Under the first probability of its up direction a cloud is refused, and under the second it gets a warning.
+MIN_UP_PROBABILITY = 0.6
+SURE_UP_PROBABILITY = 0.8
 # Seen from the wrong side a floor is a wall, which is set aside too; so finding a floor counts as evidence.
 MIN_CLUTTER_SHARE = 0.1
 FLOOR_ODDS = 10.0
@@ -44,6 +46,7 @@ class Placement:
         clutter: (M, 3) the floor, walls and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
         up_is_sure: False when two directions looked about equally upright, or none did.
+        up_is_doubtful: Whether another direction was not much less likely.
         tilted_up: The up direction if the file is tilted, where the object may as well lean.
         floor: Its height as placed, if it was seen or given.
         camera: (3,) its place in the file, if that was given or stored.
@@ -59,6 +62,7 @@ class Placement:
     clutter: np.ndarray
     verdict: np.ndarray | None = None
     up_is_sure: bool = True
+    up_is_doubtful: bool = False
     tilted_up: str | None = None
     floor: float | None = None
     camera: np.ndarray | None = None
@@ -235,6 +239,7 @@ def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray, camera: np.ndarray
     placement = _stand(pipeline, points, up, None)
     placement.tilted_up = tilted_up
     placement.up_is_sure = best.probability >= MIN_UP_PROBABILITY
+    placement.up_is_doubtful = best.probability < SURE_UP_PROBABILITY
     return placement
 
 

@@ -20,7 +20,7 @@ LOOK_ALIKES = {
     "bookshelf": ("cabinet",),
     "bin": ("cabinet",),
 }
-MIN_OWN_PROBABILITY = 0.1
+MIN_OWN_PROBABILITY = 0.3
 
 
 @cache

@@ -15,7 +15,9 @@ from partlab.nets.surface.volume import Volume
 
 # A point counts as on the surface within this share of the box's diagonal.
 NEAR = 0.02
+# Few voxels hold surface, and few inputs are whole.
 EMPTY_LOGIT = -3.0
+WHOLE_LOGIT = -4.0
 
 
 class Features(NamedTuple):
@@ -44,6 +46,7 @@ class SurfaceField(nn.Module):
         coarse = dims.coarse_width
         self.review_hidden = nn.Sequential(nn.Linear((REGISTERS + 1) * coarse, coarse), nn.GELU())
         self.review_heads = nn.ModuleList(nn.Linear(coarse, size) for size in (3, 6, kind_count, FLOOR_BINS, 1))
+        nn.init.constant_(self.review_heads[-1].get_parameter("bias"), WHOLE_LOGIT)
 
     def forward(self, points: Tensor, volume: Volume) -> Features:
         fine, middle, summary = self.unet(points, volume)

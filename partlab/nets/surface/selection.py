@@ -14,7 +14,7 @@ GAP_SPACINGS = 3.2
 MIN_GAP = 0.012
 MAX_GAP = 0.028
 SPACING_POINTS = 256
-MIN_WHOLE_PROBABILITY = 0.3
+MIN_WHOLE_PROBABILITY = 0.05
 # An input that seems whole is added to only around points this sure and this far from it, as a missing leg's are.
 SEED_PROBABILITY = 0.7
 SEED_DISTANCE = 0.08

@@ -19,7 +19,7 @@ _PAGE_REMEDIES = {
     r"name one with a prompt, or replace one": "name one in Prompt, or choose one under Remove",
     re.escape(HOW_TO_NAME): "name its columns in order under Columns, as in id,x,y,z, and press Enter",
     r"--columns\b": "Columns",
-    r"; if it is, give --category": "",
+    r"; if it is( one)?, give --category( \w+)?$": "",
     r"check the up axis": "choose another axis under Up",
     r"`partlab info` lists the words that it knows": "Suggestions has words that it knows",
 }
