@@ -1,6 +1,6 @@
 """What all networks share: sizes, and the types that completion networks take and give."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from inspect import Parameter, signature
 from types import SimpleNamespace
@@ -69,6 +69,10 @@ class Network(nn.Module):
     @property
     def sampler_settings(self) -> dict[str, Any]:
         return {name: self.arguments.get(name) for name in self.SAMPLER_ARGUMENTS}
+
+    def dims_for(self, other: type["Network"]) -> dict[str, int]:
+        """Those of its dimensions that another kind of network has too."""
+        return {name: value for name, value in vars(self.dims).items() if name in other.SIZES}
 
     @classmethod
     def _choose_dims(cls, size: Size, overrides: dict[str, int]) -> dict[str, int]:
@@ -154,6 +158,7 @@ class Prediction:
 
     Attributes:
         penalty: A term that the network adds to its loss.
+        own_terms: Gives further terms, from the (B, N, 3) true answers in the network's frame.
         lacking: (B, P) the parts that the points add to, if the network works out what its input lacks.
         kept: (B, M) which of the points count, if the network decides how many to add.
         confidence: (B, M) how likely each point is to lie on the object.
@@ -167,6 +172,7 @@ class Prediction:
     lacking: Tensor | None = None
     kept: Tensor | None = None
     confidence: Tensor | None = None
+    own_terms: Callable[[Tensor], dict[str, Tensor]] | None = None
 
     def rows(self, index: int) -> Tensor:
         """(M,) which points of one cloud are its answer."""
