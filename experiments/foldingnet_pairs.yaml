@@ -2,8 +2,17 @@
 model:
   class_path: partlab.stages.SupervisedStage
   init_args:
+    # Under Chamfer alone, much of the grid ends in a few clumps.
+    loss:
+      class_path: partlab.losses.Sum
+      init_args:
+        terms:
+          - class_path: partlab.losses.Chamfer
+          - {class_path: partlab.losses.SlicedWasserstein, init_args: {weight: 0.25}}
     network:
       class_path: partlab.nets.FoldingNet
+      init_args:
+        standardise: true
 data:
   class_path: partlab.data.PairData
 trainer:

@@ -9,6 +9,7 @@ from torch.nn import functional
 from partlab import ops
 
 SLOPE = 0.2
+FOLD_GAIN = 2.0
 
 
 class ExactLinear(nn.Linear):
@@ -19,14 +20,20 @@ class ExactLinear(nn.Linear):
             return super().forward(input.float())
 
 
-def mlp(*widths: int, norm: bool = False) -> nn.Sequential:
-    """Linear layers with ReLU between them; ``norm`` adds layer normalisation before each ReLU."""
+def mlp(*widths: int, norm: bool = False, slope: float = 0) -> nn.Sequential:
+    """Linear layers with ReLU between them, leaky by ``slope``; ``norm`` adds layer normalisation before each."""
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):
         if layers:
-            layers += [nn.LayerNorm(before), nn.ReLU()] if norm else [nn.ReLU(inplace=True)]
+            activation = nn.LeakyReLU(slope, inplace=not norm) if slope else nn.ReLU(inplace=not norm)
+            layers += [nn.LayerNorm(before), activation] if norm else [activation]
         layers.append(nn.Linear(before, after))
     return nn.Sequential(*layers)
+
+
+def cloud_head(count: int, *widths: int) -> nn.Sequential:
+    """An MLP from (..., widths[0]) to (..., count, 3) points."""
+    return nn.Sequential(mlp(*widths), nn.ReLU(), ExactLinear(widths[-1], 3 * count), nn.Unflatten(-1, (-1, 3)))
 
 
 class Joined(nn.Module):
@@ -133,9 +140,11 @@ class Block(nn.Module):
         memory: Tensor | None = None,
         memory_neighbours: Tensor | None = None,
         memory_mask: Tensor | None = None,
+        attended: int | None = None,
     ) -> Tensor:
+        """With ``attended``, only so many of the first tokens are attended to."""
         normed = self.self_norm(tokens)
-        tokens = tokens + self.self_attention(normed, normed, neighbours)
+        tokens = tokens + self.self_attention(normed, normed if attended is None else normed[:, :attended], neighbours)
         if self.cross is not None:
             normed = self.cross_norm(tokens)
             memory = self.memory_norm(memory)
@@ -152,12 +161,17 @@ def square_grid(side: int, half: float, device: torch.device) -> Tensor:
 class Folding(nn.Module):
     """FoldingNet's two folds of a square grid: (..., C) to (..., side², 3)."""
 
-    def __init__(self, width: int, side: int, *hidden: int) -> None:
+    def __init__(self, width: int, side: int, *hidden: int, standardise: bool = False) -> None:
         super().__init__()
+        self.standardise = standardise
         self.side = side
         self.first = Joined(2, width, *hidden, 3)
         self.second = Joined(3, width, *hidden, 3)
 
     def forward(self, features: Tensor) -> Tensor:
         grid = square_grid(self.side, 1, features.device)
-        return self.second(self.first(grid, features), features).float()
+        folded = self.first(grid, features)
+        if self.standardise:
+            spread, middle = torch.std_mean(folded.float(), -2, keepdim=True)
+            folded = FOLD_GAIN * (folded - middle) / (spread + 1e-5)
+        return self.second(folded, features).float()

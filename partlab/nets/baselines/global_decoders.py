@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from partlab.errors import PartlabError
 from partlab.nets.base import CompletionNetwork, Observation, Prediction, Size, SizeTable, checked_output_points
-from partlab.nets.layers import ExactLinear, Folding, Joined, PointNet, mlp, square_grid
+from partlab.nets.layers import ExactLinear, Folding, Joined, PointNet, cloud_head, mlp, square_grid
 from partlab.shapes.sampling import subsample
 
-_SIZES: SizeTable = {"input_points": (128, 384, 2048), "encoder_width": (8, 24, 128), "code": (32, 192, 1024)}
+_SIZES: SizeTable = {"input_points": (128, 1024, 2048), "encoder_width": (8, 64, 128), "code": (32, 512, 1024)}
 GRID_SIDE = 4
 GRID_SCALE = 0.2
 LATENT_NOISE = 0.2
@@ -33,12 +33,6 @@ class _GlobalCodeNetwork(CompletionNetwork):
         return self.norm(self.encoder(2 * seen.points))
 
 
-def _cloud_head(code: int, hidden: int, count: int) -> nn.Module:
-    return nn.Sequential(
-        mlp(code, hidden, hidden), nn.ReLU(), ExactLinear(hidden, 3 * count), nn.Unflatten(-1, (-1, 3))
-    )
-
-
 class PCN(_GlobalCodeNetwork):
     """A coarse cloud from the code, and a small folded grid around each of its points.
 
@@ -48,7 +42,7 @@ class PCN(_GlobalCodeNetwork):
         dims: Overrides of single dimensions, such as ``{code: 256}``.
     """
 
-    SIZES: ClassVar[SizeTable] = {**_SIZES, "fold_width": (8, 32, 512)}
+    SIZES: ClassVar[SizeTable] = {**_SIZES, "fold_width": (8, 128, 512)}
 
     def __init__(
         self, size: Size = "paper", output_points: int | None = None, dims: dict[str, int] | None = None
@@ -57,7 +51,7 @@ class PCN(_GlobalCodeNetwork):
         super().__init__(size, output_points, dims)
         code = self.dims.code
         width = self.dims.fold_width
-        self.coarse = _cloud_head(code, code, output_points // GRID_SIDE**2)
+        self.coarse = cloud_head(output_points // GRID_SIDE**2, code, code, code)
         self.centre = Joined(3, code, width)
         self.fold = Joined(2, width, width, width, 3)
 
@@ -75,16 +69,23 @@ class FoldingNet(_GlobalCodeNetwork):
         size: Set by the experiment's ``size``.
         output_points: How many points to predict (by default as many as are scored).
         dims: Overrides of single dimensions, such as ``{code: 256}``.
+        standardise: Give the first fold's points unit spread, as the release's batch norm does in effect. The
+            recipes do; without it the second fold can hardly tell them apart.
     """
 
-    SIZES: ClassVar[SizeTable] = {**_SIZES, "fold_width": (8, 48, 512)}
+    SIZES: ClassVar[SizeTable] = {**_SIZES, "fold_width": (8, 128, 512)}
 
     def __init__(
-        self, size: Size = "paper", output_points: int | None = None, dims: dict[str, int] | None = None
+        self,
+        size: Size = "paper",
+        output_points: int | None = None,
+        dims: dict[str, int] | None = None,
+        standardise: bool = False,
     ) -> None:
         output_points = checked_output_points(output_points)
         super().__init__(size, output_points, dims)
-        self.folding = Folding(self.dims.code, ceil(sqrt(output_points)), self.dims.fold_width, self.dims.fold_width)
+        width = self.dims.fold_width
+        self.folding = Folding(self.dims.code, ceil(sqrt(output_points)), width, width, standardise=standardise)
 
     def forward(self, seen: Observation) -> Prediction:
         return Prediction(subsample(self.folding(self.encode(seen)), self.output_points))
@@ -99,7 +100,7 @@ class TopNet(_GlobalCodeNetwork):
         dims: Overrides of single dimensions, such as ``{code: 256}``.
     """
 
-    SIZES: ClassVar[SizeTable] = {**_SIZES, "tree_width": (16, 96, 516)}
+    SIZES: ClassVar[SizeTable] = {**_SIZES, "tree_width": (16, 256, 516)}
 
     def __init__(
         self, size: Size = "paper", output_points: int | None = None, dims: dict[str, int] | None = None

@@ -61,13 +61,13 @@ class SnowflakeNet(CompletionNetwork):
     """
 
     SIZES: ClassVar[SizeTable] = {
-        "input_points": (128, 512, 2048),
-        "centres": (32, 96, 512),
+        "input_points": (128, 1024, 2048),
+        "centres": (32, 128, 512),
         "neighbours": (4, 8, 16),
-        "width": (8, 32, 128),
-        "code": (32, 128, 512),
-        "point_width": (8, 16, 128),
-        "seed_width": (4, 3, 128),
+        "width": (8, 64, 128),
+        "code": (32, 256, 512),
+        "point_width": (8, 24, 128),
+        "seed_width": (4, 8, 128),
         "split_neighbours": (2, 3, 16),
     }
     MINIMUMS: ClassVar[Minimums] = {**PYRAMID_MINIMUMS, "point_width": (4,)}
@@ -138,8 +138,8 @@ class PMPNet(CompletionNetwork):
         "input_points": (128, 1024, 2048),
         "centres": (32, 48, 512),
         "neighbours": (4, 8, 32),
-        "width": (8, 16, 128),
-        "code": (32, 96, 1024),
+        "width": (8, 32, 128),
+        "code": (32, 192, 1024),
         "point_width": (8, 16, 128),
         "noise": (4, 4, 32),
     }
