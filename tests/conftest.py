@@ -66,6 +66,22 @@ NEEDS = {
     "surface": ("segmenter",),
     "pcn_pairs": (),
 }
+# The same for the baselines that need more, or less, than a segmenter.
+BASELINES_NEED = {
+    "autoencoder": (),
+    "vae": (),
+    "pcl2pcl": ("autoencoder", "segmenter"),
+    "mpc": ("autoencoder", "vae", "segmenter"),
+    "optde_scans": ("gan", "segmenter"),
+}
+
+
+def roles_of(method):
+    return (NEEDS | BASELINES_NEED).get(method, () if method.endswith("_pairs") else ("segmenter",))
+
+
+def recipe_for(role):
+    return {"segmenter": "segment", "gan": "shapeinversion_scans"}.get(role, role)
 
 
 def reopen(verb, run, *flags, checkpoint="best"):
@@ -116,10 +132,10 @@ def trained(shared):
 
     def run_of(experiment):
         method, _, category = experiment.rpartition("_")
-        roles = NEEDS.get(method, () if method.endswith("_pairs") else ("segmenter",))
-        runs = {role: run_of(f"{role.removesuffix('er')}_{category}") for role in roles}
+        runs = {role: run_of(f"{recipe_for(role)}_{category}") for role in roles_of(method)}
         # The scan stages would train a segmenter of their own, on other shapes than the shared one's.
-        flags = [f"--upstream.segmenter={runs['segmenter']}"] if method.endswith(("ppcc", "_scans", "surface")) else []
+        flags = [f"--upstream.{role}={run}" for role, run in runs.items()]
+        flags = flags if method.endswith(("ppcc", "_scans", "surface")) else []
         with FileLock(shared / f"{experiment}.lock"):
             run = root / experiment / "version_0"
             return run if (run / "model.safetensors").exists() else fit(experiment, root, *flags)
@@ -130,7 +146,7 @@ def trained(shared):
 @pytest.fixture(scope="session")
 def upstream(trained):
     """Flags that hand an experiment the shared upstream runs."""
-    return lambda *roles: [f"--upstream.{role}={trained(role.removesuffix('er') + '_chair')}" for role in roles]
+    return lambda *roles: [f"--upstream.{role}={trained(recipe_for(role) + '_chair')}" for role in roles]
 
 
 @pytest.fixture

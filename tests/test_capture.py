@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import NEEDS, fit, fit_arguments, weights
+from conftest import NEEDS, fit, fit_arguments, roles_of, weights
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -11,6 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from partlab.stages import Stage
 
 EXPERIMENTS = [*NEEDS, "pointr", "pcn_scans", "foldingnet", "topnet", "snowflake", "pmpnet", "knn"]
+EXPERIMENTS += ["adapointr", "vae", "optde_scans"]
 
 
 class Stop(Exception):
@@ -22,7 +23,7 @@ def first_step(monkeypatch, tmp_path, upstream):
     """Gives a stage as `fit` leaves it at its first step, and two steps' shapes."""
 
     def prepare(method):
-        found, flags = [], upstream(*NEEDS.get(method, ["segmenter"]))
+        found, flags = [], upstream(*roles_of(method))
 
         def step(stage, batch, index):
             other = stage.on_before_batch_transfer((stage.data.draw(np.random.default_rng(5)), 0), 0)

@@ -19,6 +19,7 @@ EXPERIMENTS += ["surface_furniture"]
 # Each network, each stage, and each kind of category once.
 DISTINCT = [f"{recipe}_chair" for recipe in RECIPES if not recipe.endswith(("_scans", "_pairs"))]
 DISTINCT += ["pcn_scans_chair", "pointr_pairs_chair", "ppcc_bin"]
+DISTINCT += ["usspa_scans_chair", "shapeinversion_scans_chair", "optde_scans_chair"]
 
 
 def printed_config(capsys, experiment, *flags):

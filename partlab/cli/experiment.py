@@ -25,7 +25,10 @@ from partlab.runs.identity import PLACEMENT_OPTIONS, Settings, StoredRun
 from partlab.stages import Stage
 
 # An upstream stage trains on the same data.
-SHARED_DATA = ("category", "source", "parts", "frame", "builtin_shapes", "skip_damaged", "allow_overlap", "prompts")
+SHARED_DATA = (
+    *("category", "source", "scans", "parts", "frame"),
+    *("builtin_shapes", "skip_damaged", "allow_overlap", "prompts"),
+)
 MAX_UPSTREAM_DEPTH = 8
 
 

@@ -1,37 +1,26 @@
 """Domain-adaptive completion of whole objects, and the source-only baselines on the same benchmark."""
 
-import logging
-from collections.abc import Mapping
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from partlab import ops
-from partlab.data import ScanData, sensor
 from partlab.data.scans import ScanBatch
-from partlab.data.simulated import SCAN_POINTS
 from partlab.errors import PartlabError
-from partlab.inference.placement import samples
 from partlab.losses import Chamfer, CloudLoss, CommittedLoss
 from partlab.losses.adversarial import adversarial_losses
 from partlab.losses.chamfer import scan_distance
 from partlab.losses.parts import MIN_EXISTING_SHARE, existence_loss
-from partlab.nets import CompletionNetwork, Observation, Prediction
+from partlab.nets import CompletionNetwork, Prediction
 from partlab.nets.ppcc import PartDiscriminators
-from partlab.protocols.benchmarks import ScanCompletion
-from partlab.protocols.methods import place_cases
-from partlab.protocols.scans import scan_cases
 from partlab.shapes.frames import Frame
-from partlab.shapes.sampling import subsample
-from partlab.shapes.signatures import recognised
-from partlab.stages.completion import CompletionStage, cloud_terms
+from partlab.stages.completion import cloud_terms, network_terms
 from partlab.stages.optimisation import Learner
+from partlab.stages.scans import ScanStage
 
-log = logging.getLogger(__name__)
 
-
-class AdaptiveStage(CompletionStage):
+class AdaptiveStage(ScanStage):
     """Learns completion from CAD shapes, and adapts it to unlabelled scans.
 
     The weights are the paper's, divided by its Chamfer weight of 10⁴.
@@ -47,9 +36,6 @@ class AdaptiveStage(CompletionStage):
         coarse_weight: Weighs each coarser cloud.
         existence_weight: Weighs the guesses of which parts exist, and of their shares of the surface.
     """
-
-    MONITOR = ("cd_l1_half", "min")
-    DATA = ScanData
 
     def __init__(
         self,
@@ -85,26 +71,6 @@ class AdaptiveStage(CompletionStage):
         if adversarial_weight:
             self.discriminators = PartDiscriminators(network.arguments["part_count"], network.dims.width)
 
-    @classmethod
-    def network_defaults(cls, arguments: Mapping[str, Any], data: Any) -> dict[str, Any]:
-        return {"output_points": ScanCompletion.POINTS}
-
-    def protocol(self, data: ScanData, split: str, fitting: bool = False) -> ScanCompletion:
-        """The best checkpoint is chosen without the target's ground truth."""
-        return ScanCompletion.of(data, split, simulated=fitting)
-
-    def prepare(self, data: ScanData) -> None:
-        self.pipeline.sample_points = SCAN_POINTS
-        segmenter = self.carry_segmenter(data)
-        targets = zip(data.scan_sources, data.scans("train").sources, strict=False)
-        if paired := [source.path for source, scans in targets if not source.simulate and any(scans.complete_sizes)]:
-            log.info("%s: this stage learns nothing from complete counterparts; the *_pairs recipes do", paired[0])
-        if not data.scan_sources and recognised(data.scans("train").signatures(), segmenter.trained_shapes).any():
-            log.warning(
-                "This segmenter was trained on the shapes that stand in for unlabelled scans; for a target that "
-                "no network has seen, let fit train the segmenter, or train it with --data.hold_out true"
-            )
-
     def learners(self) -> list[Learner]:
         return super().learners() + ([] if self.discriminators is None else [Learner(self.discriminators, self.lr)])
 
@@ -114,20 +80,6 @@ class AdaptiveStage(CompletionStage):
     @property
     def adapts(self) -> bool:
         return bool(self.scan_weight or self.adversarial_weight)
-
-    def on_fit_start(self) -> None:
-        """The segmenter is frozen, so the training scans are posed and labelled once."""
-        if not self.adapts:
-            return
-        cases = scan_cases(self.data, self.data.scans("train"))
-        clouds = []
-        labels = []
-        for numbers in torch.arange(len(cases)).split(self.data.batch_size):
-            placements = place_cases(self.pipeline, [cases.build(number) for number in numbers.tolist()])
-            clouds.append(subsample(samples(self.pipeline, placements), self.network.dims.input_points))
-            labels.append(self.pipeline.decompose(clouds[-1]).to(torch.int8))
-        self.posed_scans = nn.Buffer(torch.cat(clouds), persistent=False)
-        self.posed_labels = nn.Buffer(torch.cat(labels), persistent=False)
 
     def _part_distances(self, clouds: Tensor, truth: Tensor, visible: Tensor) -> Tensor:
         """(B, P) losses of (B, P, n, 3) parts."""
@@ -159,14 +111,12 @@ class AdaptiveStage(CompletionStage):
             "whole": on_whole,
             "existence": self.existence_weight * existence_loss(parts.existence, parts.share, batch.shares),
         }
-        return terms if prediction.penalty is None else terms | {"penalty": prediction.penalty}
+        return terms | network_terms(prediction, whole)
 
     def _adaptation_terms(self, synthetic: Prediction, rows: Tensor) -> dict[str, Tensor]:
-        scans = sensor.mirror(self.posed_scans[rows], sensor.TensorRandom(None, self.device))
-        labels = self.posed_labels[rows].long()
-        seen = self.pipeline.observe(scans, labels=labels)[0]
+        seen = self.real_scans(rows)
         real = self.network(seen)
-        terms = {"scan": self.scan_weight * scan_distance(seen.points, real.points, labels >= 0)}
+        terms = {"scan": self.scan_weight * scan_distance(seen.points, real.points, self.posed_labels[rows] >= 0)}
         if self.discriminators is not None and synthetic.parts is not None:
             # One optimiser serves both sides, since each of the two terms reaches only its own.
             both = adversarial_losses(self.discriminators, synthetic.parts.features, real.parts.features)
@@ -188,7 +138,3 @@ class AdaptiveStage(CompletionStage):
         if self.adapts and len(batch.scan_rows):
             terms |= self._adaptation_terms(prediction, batch.scan_rows)
         return terms
-
-    def training_pair(self, batch: ScanBatch) -> tuple[Observation, Tensor]:
-        seen, frame = self.pipeline.observe(batch.partial)
-        return seen, frame.enter(batch.whole)

@@ -20,14 +20,20 @@ from partlab.stages.base import Stage
 log = logging.getLogger(__name__)
 
 
+def network_terms(prediction: Prediction, truth: Tensor) -> dict[str, Tensor]:
+    """What a network itself adds to the loss."""
+    terms = {} if prediction.own_terms is None else prediction.own_terms(truth)
+    return terms if prediction.penalty is None else terms | {"penalty": prediction.penalty}
+
+
 def cloud_terms(
     prediction: Prediction, truth: Tensor, loss: CloudLoss, coarse_loss: CloudLoss, coarse_weight: float
 ) -> dict[str, Tensor]:
-    """The loss on a prediction's points, on each of its coarser clouds, and its own penalty."""
+    """The loss on a prediction's points, on each of its coarser clouds, and its own terms."""
     terms = {"whole": loss.weighted(prediction.points, truth).mean()}
     for level, cloud in enumerate(prediction.coarser):
         terms[f"coarse_{level}"] = coarse_weight * coarse_loss.weighted(cloud, truth).mean()
-    return terms if prediction.penalty is None else terms | {"penalty": prediction.penalty}
+    return terms | network_terms(prediction, truth)
 
 
 class CompletionStage(Stage):

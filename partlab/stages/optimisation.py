@@ -14,6 +14,7 @@ from partlab.stages.muon import MuonAdamW, is_hidden_matrix
 
 WARM_UP_SHARE = 0.03
 FINAL_RATE = 0.02
+BETAS = (0.9, 0.99)
 
 
 class Learner(NamedTuple):
@@ -24,8 +25,23 @@ class Learner(NamedTuple):
     muon: bool = True
 
 
-def scheduled_optimizer(learners: Iterable[Learner], trainer: Trainer, weight_decay: float, muon: bool) -> Any:
-    """One entry of ``configure_optimizers``: the rate rises over the first 3% of the steps, and falls as a cosine."""
+def progress(trainer: Trainer) -> float:
+    """The share of the training that is done."""
+    return trainer.global_step / trainer.estimated_stepping_batches
+
+
+def scheduled_optimizer(
+    learners: Iterable[Learner],
+    trainer: Trainer,
+    weight_decay: float,
+    muon: bool,
+    betas: tuple[float, float] = BETAS,
+    updates: int = 1,
+) -> Any:
+    """One entry of ``configure_optimizers``: the rate rises over the first 3% of the steps, and falls as a cosine.
+
+    ``updates`` is how often the optimiser is stepped in each step of the training.
+    """
     groups: dict[tuple[float, bool, bool], list[nn.Parameter]] = defaultdict(list)
     for learner in learners:
         for parameter in learner.module.parameters():
@@ -38,10 +54,10 @@ def scheduled_optimizer(learners: Iterable[Learner], trainer: Trainer, weight_de
             for (lr, decays, by_muon), parameters in groups.items()
         ],
         torch.bfloat16 if "bf16" in trainer.precision else torch.float32,
-        betas=(0.9, 0.99),
+        betas=betas,
         fused=trainer.strategy.root_device.type in ("cpu", "cuda") and trainer.precision != "16-mixed",
     )
-    total = trainer.estimated_stepping_batches
+    total = updates * trainer.estimated_stepping_batches
     if not 0 < total < float("inf"):
         raise PartlabError("the learning rate needs an end: set --trainer.max_epochs or --trainer.max_steps")
 

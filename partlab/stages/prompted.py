@@ -7,18 +7,18 @@ import torch
 from torch import Tensor
 
 from partlab.data import PartData
-from partlab.data.parts import PART_POINTS, PartBatch
+from partlab.data.parts import PartBatch
 from partlab.errors import PartlabError
 from partlab.losses import Chamfer, CloudLoss, HeightAlignedChamfer, Sinkhorn, SlicedWasserstein, Sum
 from partlab.losses.parts import ObedienceHinge
 from partlab.nets import CompletionNetwork, Observation, PartEmbedder, TextEncoder
-from partlab.protocols.benchmarks import PartRemoval
 from partlab.shapes.sampling import subsample
-from partlab.stages.completion import CompletionStage
+from partlab.stages.completion import network_terms
+from partlab.stages.removal import RemovalStage
 from partlab.stages.text import TextStage
 
 
-class PromptedStage(TextStage, CompletionStage):
+class PromptedStage(TextStage, RemovalStage):
     """Trains a network to add what an input lacks.
 
     Args:
@@ -68,16 +68,12 @@ class PromptedStage(TextStage, CompletionStage):
 
     @classmethod
     def network_defaults(cls, arguments: Mapping[str, Any], data: Any) -> dict[str, Any]:
-        return {"output_points": PartRemoval.POINTS, **cls.text_width_default(arguments)}
-
-    def protocol(self, data: PartData, split: str, fitting: bool = False) -> PartRemoval:
-        return PartRemoval.of(data, split)
+        return super().network_defaults(arguments, data) | cls.text_width_default(arguments)
 
     def upstream_options(self, role: str) -> dict[str, Any]:
         if role != "pretrain":
             return {}
-        dims = {name: value for name, value in vars(self.network.dims).items() if name in PartEmbedder.SIZES}
-        return {"model.network.dims": dims, "model.text_encoder": self.text_encoder}
+        return {"model.network.dims": self.network.dims_for(PartEmbedder), "model.text_encoder": self.text_encoder}
 
     def roles_from_initial(self, data: Any) -> set[str]:
         replaces_pretraining = not self.network.reads_text or self.initial_text(TextEncoder) is not None
@@ -103,8 +99,7 @@ class PromptedStage(TextStage, CompletionStage):
         self.use_text_encoder(source.pipeline.text)
 
     def prepare(self, data: PartData) -> None:
-        self.pipeline.sample_points = PART_POINTS
-        self.carry_segmenter_if_named(data)
+        super().prepare(data)
         if self.pretrained and "pretrain" not in self.roles_from_initial(data) - self.upstream.keys():
             self._start_from_pretraining(data)
         elif self.network.reads_text:
@@ -129,8 +124,7 @@ class PromptedStage(TextStage, CompletionStage):
         terms = {"dense": self._distance(self.loss, points, batch)}
         for level, cloud in enumerate(prediction.coarser):
             terms[f"coarse_{level}"] = self.coarse_weight * self._distance(self.coarse_loss, frame.leave(cloud), batch)
-        if prediction.penalty is not None:
-            terms["penalty"] = prediction.penalty
+        terms |= network_terms(prediction, frame.enter(batch.missing if self.target == "part" else batch.whole))
         if self.obedience_weight:
             parts = batch.prompts.part.clamp(min=0)
             shortfall = self.obedience_hinge(points, batch.rest_extent, parts, batch.prompts.named)
