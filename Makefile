@@ -23,7 +23,7 @@ furniture: install
 		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 12}') \
 		$(if $(SCANS),--data.scans '{path: "$(SCANS)"$(,) up: y}')
 	for category in $(PRIORS); do \
-		$(FIT) --config experiments/partflow_$$category.yaml $(SMALL) --upstream.segmenter null --data.batch_size 64 \
+		$(FIT) --config experiments/partflow_$$category.yaml $(SMALL) --upstream.segmenter null \
 			--data.source assorted --name prior_$$category || exit; \
 	done
 	$(BIN)/python scripts/pack_furniture.py $(call latest,surface_furniture) $(call latest,segment_furniture) \
@@ -31,7 +31,7 @@ furniture: install
 
 # Train a small PartFlow for chairs, and draw one chair under several prompts.
 demo: install
-	$(FIT) --config experiments/partflow_chair.yaml $(SMALL) --data.batch_size 64
+	$(FIT) --config experiments/partflow_chair.yaml $(SMALL)
 	$(BIN)/python scripts/demo.py $(call latest,partflow_chair) $(RUNS)/demo
 
 # The same with P2M2-Net.
@@ -43,7 +43,7 @@ demo-p2m2: install
 scan-model: install
 	$(FIT) --config experiments/ppcc_chair.yaml $(SMALL)
 
-# Train and test each method of a paper's tables, skipping what is finished, and write a report.
+# Train and test each method of a paper's tables, reusing or resuming earlier runs, and write a report.
 # Options: SOURCE and SCANS (folders), PRESET, PROTOCOL=paper, CATEGORIES, SEEDS, METHODS, and FLAGS for `partlab fit`.
 CATEGORIES ?= chair
 SEEDS ?= 0

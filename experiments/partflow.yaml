@@ -14,3 +14,5 @@ trainer:
   max_epochs: 500
   check_val_every_n_epoch: 5
   gradient_clip_val: 10
+presets:
+  small: {data: {init_args: {batch_size: 64}}}

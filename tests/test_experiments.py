@@ -61,6 +61,16 @@ def test_print_config_shows_the_effective_rates_and_dimensions(capsys):
     assert arguments["network"]["init_args"]["dims"].items() >= {"width": 64, "proxies": 48}.items()
 
 
+def test_a_recipe_may_amend_a_preset_and_flags_still_win(capsys):
+    def settings(experiment, preset, *flags):
+        return printed_config(capsys, experiment, f"--config=experiments/presets/{preset}.yaml", *flags)
+
+    small = settings("partflow_chair", "small")
+    assert small == settings("partflow_chair", "small", "--data.batch_size=64")
+    others = [settings("partflow_chair", "small", "--data.batch_size=8"), settings("partflow_chair", "smoke")]
+    assert [config["data"]["init_args"]["batch_size"] for config in (small, *others)] == [64, 8, 4]
+
+
 def test_help_leads_with_the_experiments_own_options(capsys):
     with pytest.raises(SystemExit, match="0"):
         main(["fit", "--config=experiments/ppcc_table.yaml", *SMOKE, "--help"])
@@ -76,7 +86,8 @@ def test_help_leads_with_the_experiments_own_options(capsys):
 
 def test_every_study_names_files_that_exist():
     studies = [yaml.safe_load(path.read_text()) for path in SHIPPED.glob("tables/*.yaml")]
-    files = {file for study in studies for row in study.values() for file in row}
+    rows = [row["files"] if isinstance(row, dict) else row for study in studies for row in study.values()]
+    files = {file for row in rows for file in row}
     assert len(studies) == 3 and all(find_config(file.replace("<c>", c)) for file in files for c in ("chair", "lamp"))
 
 

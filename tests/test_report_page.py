@@ -24,7 +24,7 @@ PROMPT = r"<i>thin $\frac$ legs"
 AWKWARD_NAME = r"[1]*_<b>$\frac$ & 5% #~^"
 
 
-def scored(folder, name, means, seed=0, protocol=PartRemoval):
+def scored(folder, name, means, seed=0, protocol=PartRemoval, **more):
     """A run with every column of its protocol. Cases vary evenly about ``means``, or else about 0.0123."""
     means = {column.key: 0.0123 for column in protocol.COLUMNS} | means
     columns = {key: mean * np.linspace(0.5, 1.5, len(CASES)) for key, mean in means.items()}
@@ -34,7 +34,7 @@ def scored(folder, name, means, seed=0, protocol=PartRemoval):
     clouds = np.random.default_rng(0).normal(size=(3, 20, 3))
     examples = {row: Example(*clouds, prompt=f"{PROMPT} {row}") for row in range(len(CASES))}
     run = folder / f"run{len(list(folder.glob('run*')))}"
-    identity = {"experiment": name, "seed": seed, "recipe": name}
+    identity = {"experiment": name, "seed": seed, "recipe": name, **more}
     write_results(run, Scores(record, CASES, columns, means, examples), identity)
     return run
 
@@ -84,6 +84,20 @@ def test_bold_is_the_best_as_printed_and_says_what_beats_it(written):
     ):
         assert [(mean, bool(mark)) for mean, mark in re.findall(pattern, texts[suffix])] == expected
         assert "mirrored input beats every method" in texts[suffix] and "The sampling floor is" in texts[suffix]
+
+
+def test_costs_are_averaged_over_seeds_and_blank_where_results_lack_them(tmp_path):
+    costs = [{"parameters": 1_870_000, "training_minutes": minutes, "milliseconds": 12} for minutes in (10, 14)]
+    runs = [scored(tmp_path, "new", {}, seed, costs=each) for seed, each in enumerate(costs)]
+    lines = report(tmp_path / "report", *runs, scored(tmp_path, "old", {}))["md"].splitlines()
+    new, old = (next(line for line in lines if line.startswith(f"| {name}")) for name in ("new", "old"))
+    assert new.endswith("| 1.87 | 12.0 ± 2.8 | 12.0 ± 0.0 |") and old.endswith(") |  |  |  |")
+
+
+def test_a_row_is_left_out_under_a_preset_that_it_has_no_form_for(tmp_path, refused):
+    paper = "--config=experiments/presets/paper_protocol.yaml"
+    error = refused("tables", "experiments/tables/ppcc.yaml", "--methods=surface", "-o", tmp_path, paper)
+    assert "surface_chair has no paper_protocol form" in error and "no method is left" in error
 
 
 def test_columns_are_chosen_and_ordered_in_every_format(runs, tmp_path, capsys, refused):

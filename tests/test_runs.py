@@ -15,6 +15,8 @@ from conftest import SMOKE, command, everything, fit, fit_arguments, reopen, res
 
 import partlab
 from partlab.cli import main
+from partlab.runs import folders
+from partlab.runs.checkpoint_file import checkpoint_record
 
 
 def contents(run):
@@ -120,6 +122,30 @@ def test_the_segmenter_has_not_seen_the_shapes_that_stand_in_for_scans(tmp_path)
     data = ScanData(builtin_shapes=24)
     assert recognised(data.training_shapes.signatures(), seen).all()
     assert len(data.scans("train")) and not recognised(data.scans("train").signatures(), seen).any()
+
+
+def test_tables_resumes_an_interrupted_run_that_nobody_is_training_and_shows_its_costs(tmp_path, refused):
+    flags = [f"--trainer.default_root_dir={tmp_path}", "--trainer.logger=false"]
+    mishap = "--trainer.callbacks={class_path: probes.Mishap, init_args: {kind: SIGINT, step: 3}}"
+    run = tmp_path / "pcn_pairs_chair/version_0"
+    assert main(fit_arguments("pcn_pairs_chair", tmp_path, *flags, mishap)) == 130
+    stopped = checkpoint_record(torch.load(run / "checkpoints/last.ckpt"))
+    with folders.training(run):
+        assert "by another process" in refused(*reopen("fit", run, checkpoint="last"))
+    tables = ["tables", "experiments/tables/pairs.yaml", "--methods=pcn_pairs", "-o", str(tmp_path / "report"), *SMOKE]
+    # A new run would meet the mishap again.
+    assert main([*tables, *flags, mishap]) == 0
+    model = partlab.load(run)
+    assert list(run.parent.glob("version_*")) == [run] and model.about["key"] == stopped["run"]["identity"]["key"]
+    costs = results(run)["costs"]
+    assert costs["parameters"] == sum(parameter.numel() for parameter in model.pipeline.network.parameters())
+    assert 60 * costs["training_minutes"] > stopped["training_seconds"] > 0 and costs["milliseconds"] > 0
+    assert "| Weights, millions | Training, min | ms a shape |" in (tmp_path / "report/tables.md").read_text()
+
+
+def test_training_time_includes_the_upstream_runs(trained):
+    mpc, *upstream = (partlab.load(trained(f"{name}_chair")).about for name in ("mpc", "autoencoder", "vae"))
+    assert mpc["training_seconds"] > sum(about["training_seconds"] for about in upstream)
 
 
 STOPS = ["Ctrl-C", "SIGTERM to the first process", "SIGTERM to all"]

@@ -80,11 +80,14 @@ class CommandLine:
         """For the parser."""
         arguments = []
         upstream: dict[str, str | None] = {}
-        for file in self.files:
+        for index, file in enumerate(self.files):
             arguments.append(f"--config={file.path}")
             upstream |= _roles(file.path, file.content.get("upstream"))
             if file.category:
                 arguments.append(f"--config={json.dumps({'data': {'init_args': {'category': file.category}}})}")
                 if overlay := (file.content.get("categories") or {}).get(file.category):
+                    arguments.append(f"--config={json.dumps(overlay)}")
+            for earlier in self.files[:index]:
+                if overlay := (earlier.content.get("presets") or {}).get(file.name):
                     arguments.append(f"--config={json.dumps(overlay)}")
         return [*arguments, f"--upstream={json.dumps(upstream | self.flagged_roles)}", *self.flags]

@@ -70,7 +70,7 @@ class Experiment:
         # Whether 10 parses as 10 or as 10.0 depends on what was imported first, and must not change a run's key.
         if (clip := plain["trainer"]["gradient_clip_val"]) and clip == int(clip):
             plain["trainer"]["gradient_clip_val"] = int(clip)
-        return {name: value for name, value in plain.items() if name not in ("ckpt_path", "categories")}
+        return {name: value for name, value in plain.items() if name not in ("ckpt_path", "categories", "presets")}
 
     @property
     def folder(self) -> Path:
@@ -209,10 +209,15 @@ class Experiment:
         return identity.identify(self.plain(), self.data, code, sources)
 
     def finished_run(self, arguments: Sequence[str]) -> Path:
-        """A finished run of this experiment, trained first by ``partlab fit arguments`` if there is none."""
+        """A finished run of this experiment, trained or resumed first by ``partlab fit arguments`` if need be."""
         self.instantiate()
         self.find_upstream()
-        return folders.ensure_run(self.folder, self.identify()["key"], arguments)
+        return folders.ensure_run(self.folder, self.identify()["key"], [*arguments, *self.network_flags])
+
+    @property
+    def network_flags(self) -> list[str]:
+        """They name the user's classes that a checkpoint holds, when its upstream runs are not looked at."""
+        return [f"--networks={name}" for name in self.specified["networks"]]
 
     def resumed(self) -> StoredRun:
         """The settings and identity of the run that goes on, which must be the checkpoint's own."""

@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import yaml
 
@@ -15,12 +15,19 @@ from partlab.errors import PartlabError
 class _Row(NamedTuple):
     name: str
     files: list[str]
+    not_with: list[str]
+
+
+def _row(name: str, entry: Any, category: str) -> _Row:
+    """An entry is a list of files, or a mapping that also names the presets under which the row is left out."""
+    files, not_with = (entry["files"], entry["not_with"]) if isinstance(entry, dict) else (entry, [])
+    return _Row(f"{name}_{category}", [file.replace("<c>", category) for file in files], not_with)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "partlab tables",
-        description="Train and test each method of a study, skipping what is finished, and write the report.",
+        description="Train, resume or reuse each method of a study, test it, and write the report.",
         epilog="Other options, such as --config PRESET and --data.source DIR, go to every `partlab fit`.",
         allow_abbrev=False,
     )
@@ -35,11 +42,8 @@ def _parser() -> argparse.ArgumentParser:
 def _rows(study: Path, methods: list[str] | None, category: str) -> list[_Row]:
     try:
         listed = yaml.safe_load(study.read_bytes())
-        rows = {
-            name: _Row(f"{name}_{category}", [file.replace("<c>", category) for file in files])
-            for name, files in listed.items()
-        }
-    except (yaml.YAMLError, AttributeError, TypeError) as error:
+        rows = {name: _row(name, entry, category) for name, entry in listed.items()}
+    except (yaml.YAMLError, AttributeError, KeyError, TypeError) as error:
         raise PartlabError(f"{study}: expected lines such as `pcn: [experiments/pcn_<c>.yaml]`") from error
     if unknown := [name for name in methods or () if name not in rows]:
         raise PartlabError(f"--methods: {study} has no {unknown[0]}; choose from {', '.join(rows)}")
@@ -75,7 +79,7 @@ def _tested_run(fit: list[str]) -> Path:
     expected |= {"checkpoint": "best.ckpt", "sampler": stage.network.sampler_settings}
     if not _is_tested(plan.folder, expected):
         print(f"Testing {plan.folder}", file=sys.stderr)
-        networks = [f"--networks={name}" for name in plan.experiment.specified["networks"]]
+        networks = plan.experiment.network_flags
         call(
             "test", [*fit, *networks, f"--ckpt_path={plan.folder / 'checkpoints/best.ckpt'}", "--trainer.logger=false"]
         )
@@ -87,11 +91,19 @@ def _tested_run(fit: list[str]) -> Path:
 def run(verb: str, arguments: list[str]) -> int:
     args, flags = _parser().parse_known_args(arguments)
 
+    from partlab.cli.arguments import CommandLine
     from partlab.cli.recipes import find_config
 
     report.check_output(args)
     study = find_config(args.study).path
     rows = [row for category in args.categories for row in _rows(study, args.methods, category)]
+    given = {file.name for file in CommandLine(flags).files}
+    for row in list(rows):
+        if clashes := given.intersection(row.not_with):
+            print(f"partlab: warning: {row.name} has no {min(clashes)} form, and is left out", file=sys.stderr)
+            rows.remove(row)
+    if not rows:
+        raise PartlabError("no method is left to run; choose other --methods")
     for file in (file for row in rows for file in row.files):
         find_config(file)
     fits = [

@@ -8,7 +8,7 @@ import re
 import shlex
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,7 @@ from partlab.runs.identity import StoredRun
 from partlab.stages import Stage
 from partlab.stages.capture import StepKind
 from partlab.stages.checkpoints import SafeCheckpoints, checkpoint_callbacks
+from partlab.stages.clock import TrainingClock
 from partlab.stages.interruptions import leave_signals_alone
 from partlab.stages.loggers import finish_wandb, run_loggers
 from partlab.stages.progress import progress_bar
@@ -123,6 +124,7 @@ class PartlabCLI(LightningCLI):
             help="Classes of your own, as MODULE.CLASS, that an upstream run or the --init_from model holds.",
         )
         add("--categories", type=dict[str, Any], default={}, help="In a recipe: overlays for single categories.")
+        add("--presets", type=dict[str, Any], default={}, help="In a recipe: overlays that follow single presets.")
         for option in ("size", "upstream", "init_from"):
             parser.link_arguments(option, f"model.init_args.{option}")
         parser.link_arguments("size", "model.init_args.network.init_args.size")
@@ -188,7 +190,7 @@ class PartlabCLI(LightningCLI):
         callbacks: list[Any] = [record]
         if self.verb == "fit":
             self._announce()
-            callbacks += checkpoint_callbacks(self.folder, self.model)
+            callbacks += [TrainingClock(not settings.ckpt_path), *checkpoint_callbacks(self.folder, self.model)]
         if own["enable_progress_bar"] is not False:
             callbacks.append(progress_bar(settings.name))
         chosen = [] if own["logger"] in (None, True, False) else _as_list(own["logger"])
@@ -214,7 +216,8 @@ class PartlabCLI(LightningCLI):
 
     def _run_subcommand(self, subcommand: str) -> None:
         try:
-            super()._run_subcommand(subcommand)
+            with folders.training(self.folder) if self.verb == "fit" and folders.is_first_process() else nullcontext():
+                super()._run_subcommand(subcommand)
         except MisconfigurationException as error:
             raise PartlabError(str(error)) from error
         except SIGTERMException:

@@ -17,6 +17,7 @@ from partlab.inference.pipeline import Pipeline
 from partlab.shapes.signatures import no_signatures
 
 CHECKPOINT_FORMAT = 3
+SECONDS = "training_seconds"
 Checkpoint = dict[str, Any]
 
 

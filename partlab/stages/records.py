@@ -1,6 +1,7 @@
 """What a run leaves in its folder: config, samples, model file and results."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,13 @@ from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.loggers import WandbLogger
 
 from partlab.digests import weights_digest
+from partlab.errors import PartlabError
 from partlab.files.atomic import atomic_write, write_text
 from partlab.inference import model_file
+from partlab.protocols.methods import Method
+from partlab.protocols.timing import milliseconds_a_shape
 from partlab.runs import checkpoint_file
+from partlab.runs.checkpoint_file import SECONDS
 from partlab.runs.identity import StoredRun
 from partlab.runs.results import set_aside_untied_results, write_results
 from partlab.stages.base import Stage
@@ -89,6 +94,16 @@ class RunRecord(Callback):
         assert isinstance(pl_module, Stage)
         self._write_results(trainer, pl_module)
 
+    def _costs(self, stage: Stage, method: Method, split: str) -> dict[str, float]:
+        costs: dict[str, float] = {"parameters": sum(parameter.numel() for parameter in stage.network.parameters())}
+        if milliseconds := milliseconds_a_shape(method, stage.protocol(stage.data, split)):
+            costs["milliseconds"] = milliseconds
+        # The whole run's time, which its best checkpoint does not know.
+        with suppress(PartlabError):
+            if (seconds := model_file.read_record(self.folder)["about"].get(SECONDS)) is not None:
+                costs["training_minutes"] = seconds / 60
+        return costs
+
     def _write_results(self, trainer: Trainer, stage: Stage) -> None:
         if not trainer.is_global_zero or stage.scores is None:
             return
@@ -96,6 +111,8 @@ class RunRecord(Callback):
         identity["checkpoint"] = Path(trainer.ckpt_path or "").name
         identity["weights"] = weights_digest(stage.pipeline.state_dict())
         identity["sampler"] = stage.network.sampler_settings
+        if isinstance(method := stage.method(), Method):
+            identity["costs"] = self._costs(stage, method, stage.scores.record["split"])
         write_results(self.folder, stage.scores, identity)
         self._show(trainer, stage)
 
@@ -120,6 +137,7 @@ class RunRecord(Callback):
         pl_module.finish(self.folder)
         about = pl_module.describe() | self.recorded.identity
         about |= {"weights": weights, "steps": checkpoint["global_step"]}
+        about[SECONDS] = checkpoint_file.checkpoint_record(checkpoint_file.load_checkpoint(last)).get(SECONDS)
         about["validation"] = checkpoint_file.checkpoint_record(checkpoint)["validation"]
         if self.recorded.settings.get("init_from"):
             about["init_from"] = self.recorded.settings["init_from"]

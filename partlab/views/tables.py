@@ -17,6 +17,11 @@ from partlab.runs.results import Results
 FLOOR = "Sampling floor"
 REFERENCES = {"input/": "Unchanged input", "mirrored/": "Mirrored input", "floor/": FLOOR}
 CONFIDENCE = 0.95
+COSTS = (
+    Column("parameters", "Weights, millions", 1e-6, 0),
+    Column("training_minutes", "Training, min", 1, 0),
+    Column("milliseconds", "ms a shape", 1, 0),
+)
 
 
 @dataclass
@@ -67,10 +72,15 @@ def _interval(values: np.ndarray, shapes: Sequence[str], weights: np.ndarray) ->
     return float(stats.t.ppf((1 + CONFIDENCE) / 2, len(sums) - 1) * error)
 
 
+def _figures(run: Results) -> dict[str, float]:
+    """Results of earlier versions and of outside methods have no costs."""
+    return run.record["metrics"] | run.record.get("costs", {})
+
+
 def _cell(runs: list[Results], key: str) -> Cell:
-    means = [run.record["metrics"][key] for run in runs]
+    means = [_figures(run)[key] for run in runs]
     first = runs[0]
-    spread = float(np.std(means, ddof=1)) if runs[1:] else np.nan
+    spread = float(np.std(means, ddof=1)) if runs[1:] and key != "parameters" else np.nan
     if key not in first.scores:
         return Cell(float(np.mean(means)), spread, np.nan, len(first.cases))
     values = np.mean([run.scores[key] for run in runs], 0)
@@ -81,12 +91,13 @@ def _cell(runs: list[Results], key: str) -> Cell:
 
 
 def _columns(runs: Sequence[Results]) -> list[Column]:
-    """Those that the runs' protocol declares."""
-    return list({column[0]: Column(*column) for run in runs for column in run.record["table"]["columns"]}.values())
+    """Those that the runs' protocol declares, and the costs."""
+    declared = {column[0]: Column(*column) for run in runs for column in run.record["table"]["columns"]}
+    return [*declared.values(), *COSTS]
 
 
 def _row(name: str, runs: list[Results], prefix: str = "") -> Row:
-    keys = [c.key for c in _columns(runs) if all(prefix + c.key in run.record["metrics"] for run in runs)]
+    keys = [c.key for c in _columns(runs) if all(prefix + c.key in _figures(run) for run in runs)]
     return Row(name, [] if prefix else runs, {key: _cell(runs, prefix + key) for key in keys}, prefix in REFERENCES)
 
 
@@ -164,10 +175,10 @@ def _table(title: str, runs: list[Results], keys: Sequence[str] | None) -> Table
     _check_alike(runs)
     methods = _methods(runs)
     scored = {c.key: c for c in _columns(runs) if any(c.key in row.cells for row in methods)}
-    if not scored:
+    if not (scores := [column for column in scored.values() if column not in COSTS]):
         raise PartlabError(f"{runs[0].path} holds none of its benchmark's scores; run `partlab test` again")
     columns = [scored[key] for key in keys or scored if key in scored]
-    main_column = max(scored.values(), key=lambda column: sum(column.key in row.cells for row in methods))
+    main_column = max(scores, key=lambda column: sum(column.key in row.cells for row in methods))
     *inputs, floor = (
         max((_row(name, [run], prefix) for run in runs), key=lambda row: len(row.cells))
         for prefix, name in REFERENCES.items()
@@ -186,6 +197,6 @@ def build_tables(results: Sequence[Results], keys: Sequence[str] | None = None) 
     tables = [_table(title, runs, keys) for title, runs in _group(results).items()]
     shown = {column.key for table in tables for column in table.columns}
     if unknown := [key for key in keys or () if key not in shown]:
-        known = dict.fromkeys(c.key for run in results for c in _columns([run]) if c.key in run.record["metrics"])
+        known = dict.fromkeys(c.key for run in results for c in _columns([run]) if c.key in _figures(run))
         raise PartlabError(f"--columns: these runs have no score {unknown[0]!r}; choose from {','.join(known)}")
     return tables
