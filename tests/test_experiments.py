@@ -8,6 +8,9 @@ from conftest import SMOKE, everything, fit, reopen
 import partlab
 from partlab.cli import main
 from partlab.cli.recipes import SHIPPED, find_config
+from partlab.nets import TextEncoder
+from partlab.shapes.categories import CATEGORIES
+from partlab.shapes.prompts import phrase
 
 RECIPES = sorted(path.stem for path in SHIPPED.glob("*.yaml") if find_config(str(path)).is_recipe)
 ABLATIONS = sorted(path.stem for path in SHIPPED.glob("ablations/*.yaml"))
@@ -110,7 +113,7 @@ def test_an_experiment_trains_tests_and_leaves_a_whole_run(trained, tmp_path, ex
     assert (run / "embeddings.png").exists() == experiment.startswith("pretrain")
 
 
-@pytest.mark.parametrize("ablation", everything(ABLATIONS, ["p2m2_a", "ppcc_neither"]))
+@pytest.mark.parametrize("ablation", everything(ABLATIONS, ["p2m2_a", "ppcc_neither", "ppcc_paper"]))
 def test_an_ablation_trains_another_model(trained, upstream, tmp_path, ablation):
     experiment = f"{ablation.split('_')[0]}_chair"
     roles = ["segmenter"] + ["pretrain"] * (experiment == "p2m2_chair" and ablation != "p2m2_a")
@@ -121,3 +124,25 @@ def test_an_ablation_trains_another_model(trained, upstream, tmp_path, ablation)
         full.about["validation"],
         full.pipeline.dropped_share,
     )
+
+
+def test_the_part_only_control_is_never_shown_a_description(upstream, tmp_path, monkeypatch, legless):
+    shown, tokenise = [], TextEncoder.tokenise
+    monkeypatch.setattr(TextEncoder, "tokenise", lambda self, texts: shown.extend(texts) or tokenise(self, texts))
+    control = "--config=experiments/ablations/p2m2_part_only.yaml"
+    run = fit("p2m2_chair", tmp_path, control, "--data.several_share=0.5", *upstream("pretrain", "segmenter"))
+    assert main(reopen("test", run)) == 0
+    with pytest.warns(partlab.InputWarning) as warned:
+        partlab.load(run).complete(legless, "long legs", "y", "+z")
+    assert any("long" in str(warning.message) for warning in warned)
+    names = {phrase(part) for part in CATEGORIES["chair"].parts}
+    assert {name for text in shown for name in text.split(" and ")} == names
+
+
+@pytest.mark.exhaustive
+def test_the_papers_p2m2_pretrains_with_the_papers_negatives(trained, upstream, tmp_path):
+    fit("p2m2_chair", tmp_path, "--config=experiments/ablations/p2m2_paper.yaml", *upstream("segmenter"))
+    plain, usual = (
+        partlab.load(run).about for run in (tmp_path / "pretrain_chair/version_0", trained("pretrain_chair"))
+    )
+    assert plain["weights"] != usual["weights"]

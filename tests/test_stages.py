@@ -6,7 +6,7 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 from partlab import nets
 from partlab.data import FlowData, PairData, PartData, ScanData, SegmentationData, SurfaceData
-from partlab.losses.adversarial import adversarial_losses
+from partlab.losses.adversarial import adversarial_losses, discriminator_accuracy
 from partlab.losses.chamfer import scan_distance
 from partlab.losses.contrastive import info_nce
 from partlab.nets.ppcc import PartDiscriminators
@@ -85,6 +85,22 @@ def test_each_adversarial_term_reaches_only_its_own_side_and_they_oppose():
     assert reached(generator_loss) == [False, True] + [False] * 6
     stepped = real - 0.1 * torch.autograd.grad(generator_loss, real)[0]
     assert adversarial_losses(discriminators, synthetic, stepped)[0] > discriminator_loss
+
+
+def test_the_discriminators_accuracy_counts_both_domains_alike_and_is_logged(trained):
+    synthetic, real = torch.tensor([[1.0], [1], [1], [-1]]), torch.tensor([[1.0]])
+    assert discriminator_accuracy(lambda logits: logits, synthetic, real) == (0.75 + 0) / 2
+    table = np.genfromtxt(trained("ppcc_chair") / "metrics.csv", delimiter=",", names=True)
+    logged = table["traindiscriminator_accuracy"][np.isfinite(table["traindiscriminator_accuracy"])]
+    assert len(logged) == 6 and (logged > 0).any() and (logged <= 1).all()
+
+
+def test_the_papers_ppcc_has_the_published_refiner_and_gives_every_part_alike():
+    with torch.device("meta"):
+        assert sum(p.numel() for p in nets.PPCC(refiner="redraw").refiner.parameters()) == 4_013_836
+    network = nets.PPCC(4, "smoke", refine=False, predicts_existence=False)
+    seen = nets.Observation(torch.rand(1, 128, 3), torch.zeros(1, 128, dtype=torch.long))
+    assert network(seen).labels[0].bincount().tolist() == [512] * 4
 
 
 def test_scan_loss_is_zero_when_the_completion_contains_the_scan():

@@ -15,6 +15,7 @@ ppcc_no_discriminators: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_n
 ppcc_no_refiner: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_no_refiner.yaml]
 ppcc_neither: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_neither.yaml]
 ppcc_no_filter: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_no_filter.yaml]
+ppcc_paper: [experiments/ppcc_<c>.yaml, experiments/ablations/ppcc_paper.yaml]
 partflow_scans: [experiments/partflow_scans_<c>.yaml]
 # It frames each scan itself.
 surface: {files: [experiments/surface_<c>.yaml], not_with: [paper_protocol]}

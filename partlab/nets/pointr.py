@@ -107,6 +107,7 @@ class P2M2Net(PoinTr):
         output_points: How many points to predict (by default as many as are scored); a multiple of 16.
         fusion: ``attention`` lets each proxy attend to the words; ``concatenation`` joins the pooled features.
         dims: Overrides of single dimensions, such as ``{width: 192}``.
+        adds_sentence: With attention, also add the pooled prompt to the global feature. The paper does not.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -123,6 +124,7 @@ class P2M2Net(PoinTr):
         output_points: int | None = None,
         fusion: Literal["attention", "concatenation"] = "attention",
         dims: dict[str, int] | None = None,
+        adds_sentence: bool = True,
     ) -> None:
         super().__init__(size, output_points, dims)
         self.fusion = fusion
@@ -136,7 +138,7 @@ class P2M2Net(PoinTr):
             self.fusing = nn.ModuleList(
                 Block(width, self.dims.heads, 2 * width, cross=True) for _ in range(self.dims.fusion_layers)
             )
-            self.sentence = mlp(text, wide, wide, norm=True)
+            self.sentence = mlp(text, wide, wide, norm=True) if adds_sentence else None
 
     def fuse(self, tokens: Tensor, seen: Observation) -> tuple[Tensor, Tensor]:
         assert seen.words is not None and seen.word_mask is not None
@@ -146,4 +148,5 @@ class P2M2Net(PoinTr):
         words = self.project(seen.words)
         for block in self.fusing:
             tokens = block(tokens, memory=words, memory_mask=seen.word_mask)
-        return tokens, super().fuse(tokens, seen)[1] + self.sentence(sentence)
+        whole = super().fuse(tokens, seen)[1]
+        return tokens, whole if self.sentence is None else whole + self.sentence(sentence)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,18 +10,17 @@ from torch.nn import functional
 
 from partlab import ops
 from partlab.nets.base import CompletionNetwork, Minimums, Observation, PartPrediction, Prediction, Size, SizeTable
-from partlab.nets.layers import Block, ExactLinear, Joined, PointNet, mlp
+from partlab.nets.layers import Block, ExactLinear, Joined, PointNet, cloud_head, mlp
+from partlab.nets.upsampler import CHILDREN, OFFSET_SCALE, Upsampler
 from partlab.shapes.sampling import pick
 
 OUTPUT_POINTS = 2048
 COARSE_POINTS = 512
-CHILDREN = 4
 # A smaller share of the input is more likely a few wrong labels than a part.
 MIN_ENCODED_SHARE = 0.01
 # Below this share the scan has too little of a part for the refiner to go by.
 MIN_VISIBLE_SHARE = 0.025
 SCAN_NEIGHBOURS = 3
-OFFSET_SCALE = 0.2
 
 
 class PartDecoder(nn.Module):
@@ -71,6 +70,23 @@ class Refiner(nn.Module):
         return points + OFFSET_SCALE * moves[..., :3] + (4 * moves[..., 3:] - 2).sigmoid() * towards
 
 
+class RedrawingRefiner(nn.Module):
+    """The paper's refiner: encodes the merged parts, and draws a new cloud from that code alone."""
+
+    def __init__(self, width: int, wide: int) -> None:
+        super().__init__()
+        self.encoder = PointNet((width, width, width), (width, width, width))
+        self.coarse = cloud_head(OUTPUT_POINTS // CHILDREN, width, wide, wide)
+        self.features = Joined(3, width, width, width, width)
+        self.upsampler = Upsampler(width)
+
+    def forward(self, points: Tensor) -> Tensor:
+        code = self.encoder(2 * points)
+        code = functional.layer_norm(code, code.shape[-1:])
+        coarse = self.coarse(code)
+        return self.upsampler(coarse, self.features(4 * coarse, code))
+
+
 class PPCC(CompletionNetwork):
     """Part-aware completion of a whole object.
 
@@ -79,6 +95,8 @@ class PPCC(CompletionNetwork):
         size: Set by the experiment's ``size``.
         refine: Whether a refiner smooths the merged parts.
         dims: Overrides of single dimensions, such as ``{width: 192}``.
+        refiner: It may ``move`` each point, or ``redraw`` the whole cloud, as in the paper.
+        predicts_existence: Guess which parts exist and how large they are. The paper gives every part alike.
     """
 
     SIZES: ClassVar[SizeTable] = {
@@ -99,7 +117,13 @@ class PPCC(CompletionNetwork):
     reads_parts = True
 
     def __init__(
-        self, part_count: int = 4, size: Size = "paper", refine: bool = True, dims: dict[str, int] | None = None
+        self,
+        part_count: int = 4,
+        size: Size = "paper",
+        refine: bool = True,
+        dims: dict[str, int] | None = None,
+        refiner: Literal["move", "redraw"] = "move",
+        predicts_existence: bool = True,
     ) -> None:
         super().__init__(size, dims)
         d = self.dims
@@ -111,7 +135,11 @@ class PPCC(CompletionNetwork):
         self.blocks = nn.ModuleList(Block(d.width, d.heads, 4 * d.width) for _ in range(d.layers))
         self.decoder = PartDecoder(d, COARSE_POINTS // part_count)
         self.existence_head = mlp(d.width, d.width // 2, 2, norm=True)
-        self.refiner = Refiner(part_count, d.refiner_width, d.global_width) if refine else None
+        self.predicts_existence = predicts_existence
+        self.refiner: Refiner | RedrawingRefiner | None = None
+        if refine:
+            widths = (d.refiner_width, d.global_width)
+            self.refiner = Refiner(part_count, *widths) if refiner == "move" else RedrawingRefiner(*widths)
 
     def _members(self, seen: Observation) -> Tensor:
         assert seen.labels is not None
@@ -133,7 +161,9 @@ class PPCC(CompletionNetwork):
         visible = self._members(seen).float().mean(-1) >= MIN_VISIBLE_SHARE
         existence, share = self.existence_head(features).float().unbind(-1)
         clouds = self.decoder(features)
-        if shares is None:
+        if not self.predicts_existence:
+            shares = torch.ones_like(share) if shares is None else (shares > 0).float()
+        elif shares is None:
             exists = (existence > 0) | (existence == existence.amax(-1, keepdim=True))
             shares = share.masked_fill(~exists, -torch.inf).softmax(-1).detach()
         # Each part gets output points in proportion to its surface, and a part that does not exist gets none.
@@ -141,7 +171,10 @@ class PPCC(CompletionNetwork):
         rows = pick(shares.repeat_interleave(size, 1), OUTPUT_POINTS)
         points = ops.gather(clouds[-1].flatten(1, 2), rows)
         labels = rows // size
-        if self.refiner is not None:
+        if isinstance(self.refiner, RedrawingRefiner):
+            merged, points = points, self.refiner(points)
+            labels = labels.gather(1, ops.knn_indices(points, merged, 1)[..., 0])
+        elif self.refiner is not None:
             repeat = torch.arange(OUTPUT_POINTS, device=rows.device) - torch.searchsorted(rows, rows)
             refined = self.refiner(points, labels, repeat.clamp(max=4).float(), seen.points)
             points = torch.where(visible.gather(1, labels)[..., None], refined, points)

@@ -18,7 +18,7 @@ from partlab.protocols.floor import distances_to_others, floor_scores
 from partlab.protocols.methods import Method, Request
 from partlab.protocols.obedience import obedience_scores
 from partlab.protocols.part_cases import PartCase, part_cases
-from partlab.shapes.prompts import phrase, split_words
+from partlab.shapes.prompts import bare_prompt, split_words
 from partlab.shapes.vocabulary import HELD_OUT, stems
 
 # Scores are taken with coordinates halved, as in MPC.
@@ -94,7 +94,7 @@ class PartRemoval(Protocol):
 
     def _bare_prompt(self, case: PartCase) -> str:
         assert self.data is not None
-        return " and ".join(phrase(self.data.category.parts[part]) for part in case.parts)
+        return bare_prompt(self.data.category, case.parts)
 
     def score(self, method: Method, cases: Sequence[PartCase], brief: bool) -> list[CaseResult]:
         given = as_batch(case.input for case in cases)

@@ -3,13 +3,13 @@
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from partlab import ops
 from partlab.data.scans import ScanBatch
 from partlab.errors import PartlabError
 from partlab.losses import Chamfer, CloudLoss, CommittedLoss
-from partlab.losses.adversarial import adversarial_losses
+from partlab.losses.adversarial import adversarial_losses, discriminator_accuracy
 from partlab.losses.chamfer import scan_distance
 from partlab.losses.parts import MIN_EXISTING_SHARE, existence_loss
 from partlab.nets import CompletionNetwork, Prediction
@@ -35,6 +35,7 @@ class AdaptiveStage(ScanStage):
         part_loss: For a network with parts, the loss on each; by default the committed loss with its defaults.
         coarse_weight: Weighs each coarser cloud.
         existence_weight: Weighs the guesses of which parts exist, and of their shares of the surface.
+        sum_parts: Add up the losses of the parts, as the paper does, in place of taking their mean.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class AdaptiveStage(ScanStage):
         part_loss: CommittedLoss | CloudLoss | None = None,
         coarse_weight: float = 1.0,
         existence_weight: float = 0.02,
+        sum_parts: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
@@ -66,6 +68,8 @@ class AdaptiveStage(ScanStage):
         self.part_loss = part_loss or CommittedLoss()
         self.coarse_weight = coarse_weight
         self.existence_weight = existence_weight
+        self.sum_parts = sum_parts
+        self.accuracy = nn.Buffer(torch.zeros(()), persistent=False)
         self.chamfer = Chamfer()
         self.discriminators = None
         if adversarial_weight:
@@ -92,8 +96,9 @@ class AdaptiveStage(ScanStage):
         assert parts is not None and prediction.labels is not None
         exists = batch.shares >= MIN_EXISTING_SHARE
         true_parts = frame.enter(batch.parts.flatten(1, 2)).view_as(batch.parts)
+        count = exists.sum(-1) if self.sum_parts else 1
         coarse, dense = (
-            ops.masked_mean(self._part_distances(clouds, true_parts, parts.visible), exists).mean()
+            (count * ops.masked_mean(self._part_distances(clouds, true_parts, parts.visible), exists)).mean()
             for clouds in parts.clouds
         )
         whole = frame.enter(batch.whole)
@@ -119,7 +124,9 @@ class AdaptiveStage(ScanStage):
         terms = {"scan": self.scan_weight * scan_distance(seen.points, real.points, self.posed_labels[rows] >= 0)}
         if self.discriminators is not None and synthetic.parts is not None:
             # One optimiser serves both sides, since each of the two terms reaches only its own.
-            both = adversarial_losses(self.discriminators, synthetic.parts.features, real.parts.features)
+            features = (synthetic.parts.features, real.parts.features)
+            both = adversarial_losses(self.discriminators, *features)
+            self.accuracy.copy_(discriminator_accuracy(self.discriminators, *features))
             terms["discriminators"], terms["generator"] = (self.adversarial_weight * term for term in both)
         return terms
 
@@ -138,3 +145,9 @@ class AdaptiveStage(ScanStage):
         if self.adapts and len(batch.scan_rows):
             terms |= self._adaptation_terms(prediction, batch.scan_rows)
         return terms
+
+    def training_step(self, batch: Any, batch_idx: int) -> Tensor:
+        loss = super().training_step(batch, batch_idx)
+        if self.discriminators is not None and self.data.scan_ratio > 0:
+            self.log("train/discriminator_accuracy", self.accuracy.clone(), batch_size=1)
+        return loss

@@ -32,16 +32,23 @@ class ContrastiveStage(TextStage):
         network: The point encoder with its projection heads.
         temperature: Divides the cosine similarities.
         text_lr: The text encoder's peak rate; by default 2e-5 at paper size and 3e-4 otherwise.
+        plain_negatives: Take every other part of the batch as a negative, as the paper does, even if a phrase fits it.
     """
 
     MONITOR = ("retrieval_accuracy", "max")
     RATES: ClassVar[dict[str, float]] = {"smoke": 3e-3, "small": 1e-3, "paper": 1e-3}
 
     def __init__(
-        self, network: PartEmbedder, temperature: float = 0.1, text_lr: float | None = None, **kwargs: Any
+        self,
+        network: PartEmbedder,
+        temperature: float = 0.1,
+        text_lr: float | None = None,
+        plain_negatives: bool = False,
+        **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
         self.temperature = temperature
+        self.plain_negatives = plain_negatives
         self.text_lr = (2e-5 if self.size == "paper" else 3e-4) if text_lr is None else text_lr
         self._embeddings: dict[str, np.ndarray] = {}
 
@@ -86,6 +93,8 @@ class ContrastiveStage(TextStage):
         phrases = self._from_all_processes(self.embed_phrases(batch.prompts.text))
         parts = self._from_all_processes(self.embed_parts(batch.missing, batch.partial))
         fits = fitting_pairs(*map(self._from_all_processes, (batch.prompts.claims, batch.prompts.facts)))
+        if self.plain_negatives:
+            fits = torch.zeros_like(fits)
         with torch.autocast(self.device.type, enabled=False):
             return {"info_nce": info_nce(phrases @ parts.T / self.temperature, fits)}
 

@@ -1,7 +1,7 @@
 """Prompt-guided completion of missing parts, and the text-free baselines on the same benchmark."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor
@@ -9,13 +9,30 @@ from torch import Tensor
 from partlab.data import PartData
 from partlab.data.parts import PartBatch
 from partlab.errors import PartlabError
+from partlab.inference.pipeline import Pipeline
 from partlab.losses import Chamfer, CloudLoss, HeightAlignedChamfer, Sinkhorn, SlicedWasserstein, Sum
 from partlab.losses.parts import ObedienceHinge
 from partlab.nets import CompletionNetwork, Observation, PartEmbedder, TextEncoder
+from partlab.protocols.methods import Answer, PipelineMethod, Request
+from partlab.protocols.part_cases import PartCase
+from partlab.shapes.prompts import bare_prompt, named_parts
 from partlab.shapes.sampling import subsample
 from partlab.stages.completion import network_terms
 from partlab.stages.removal import RemovalStage
 from partlab.stages.text import TextStage
+
+
+class _BarePromptMethod(PipelineMethod):
+    """Is told which parts a case lacks, whatever the request says."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        super().__init__(pipeline)
+        self.takes_prompts = False
+
+    def answer(self, requests: Sequence[Request], count: int, hedge: bool) -> list[Answer]:
+        category = self.pipeline.category
+        told = [r._replace(prompt=bare_prompt(category, cast(PartCase, r.case).parts)) for r in requests]
+        return super().answer(told, count, hedge)
 
 
 class PromptedStage(TextStage, RemovalStage):
@@ -33,6 +50,8 @@ class PromptedStage(TextStage, RemovalStage):
         sliced_weight: With ``matching``, weighs the sliced Wasserstein distance.
         obedience_weight: Weighs a hinge that pushes each named attribute past its word's threshold. 0 is the paper.
         contrary_weight: Weighs the true part against a prompt that it contradicts, where it is only a loose guide.
+        plain_negatives: Pre-train with the paper's negatives: every other part of a batch, even if a phrase fits it.
+        bare_prompts: The control: train and score with the names of the missing parts as the only prompt.
     """
 
     def __init__(
@@ -47,6 +66,8 @@ class PromptedStage(TextStage, RemovalStage):
         sliced_weight: float = 1.0,
         obedience_weight: float = 0.02,
         contrary_weight: float = 0.4,
+        plain_negatives: bool = False,
+        bare_prompts: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
@@ -54,6 +75,11 @@ class PromptedStage(TextStage, RemovalStage):
             raise PartlabError(f"{type(network).__name__} completes whole objects; train it under AdaptiveStage")
         if self.text_encoder and not network.reads_text:
             raise PartlabError(f"{type(network).__name__} reads no text; leave out --model.text_encoder")
+        if bare_prompts and not network.reads_text:
+            raise PartlabError(f"{type(network).__name__} reads no text; leave out --model.bare_prompts")
+        self.bare_prompts = bare_prompts
+        self.plain_negatives = plain_negatives
+        reads_descriptions = network.reads_text and not bare_prompts
         # The best checkpoint is the best at what the network is trained for.
         self.MONITOR = (f"{target}_cd_l2", "min")
         self.pretrained = pretrained and network.reads_text
@@ -63,17 +89,41 @@ class PromptedStage(TextStage, RemovalStage):
         self.loss = loss or (matched if matching else Chamfer())
         self.coarse_loss = coarse_loss or loss or (Sinkhorn() if matching else Chamfer())
         self.coarse_weight = coarse_weight
-        self.obedience_weight = obedience_weight if network.reads_text else 0.0
-        self.contrary_weight = contrary_weight if network.reads_text and target == "part" else 1.0
+        self.obedience_weight = obedience_weight if reads_descriptions else 0.0
+        self.contrary_weight = contrary_weight if reads_descriptions and target == "part" else 1.0
 
     @classmethod
     def network_defaults(cls, arguments: Mapping[str, Any], data: Any) -> dict[str, Any]:
         return super().network_defaults(arguments, data) | cls.text_width_default(arguments)
 
+    def method(self) -> PipelineMethod:
+        return _BarePromptMethod(self.pipeline) if self.bare_prompts else super().method()
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if self.bare_prompts and self.trainer.training:
+            (*shapes, prompts), seed = batch
+            category = self.data.category
+            rows = zip(prompts.part.tolist(), prompts.text, strict=True)
+            texts = [bare_prompt(category, [part] if part >= 0 else named_parts(category, text)) for part, text in rows]
+            batch = (*shapes, prompts._replace(text=texts)), seed
+        return super().on_before_batch_transfer(batch, dataloader_idx)
+
+    def about(self) -> dict[str, Any]:
+        about = super().about()
+        if self.bare_prompts:
+            # So `complete` leaves descriptions out, with a warning.
+            for known in about["phrases"].values():
+                known |= {"pairs": [], "styles": [], "texts": []}
+        return about
+
     def upstream_options(self, role: str) -> dict[str, Any]:
         if role != "pretrain":
             return {}
-        return {"model.network.dims": self.network.dims_for(PartEmbedder), "model.text_encoder": self.text_encoder}
+        return {
+            "model.network.dims": self.network.dims_for(PartEmbedder),
+            "model.text_encoder": self.text_encoder,
+            "model.plain_negatives": self.plain_negatives or None,
+        }
 
     def roles_from_initial(self, data: Any) -> set[str]:
         replaces_pretraining = not self.network.reads_text or self.initial_text(TextEncoder) is not None
