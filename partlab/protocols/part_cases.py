@@ -1,5 +1,6 @@
 """The cases of the benchmarks that take parts away."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from random import Random
 from zlib import crc32
@@ -14,6 +15,8 @@ from partlab.data.instances import draw_pieces
 from partlab.data.parts import PART_POINTS, WHOLE_POINTS, prompt_row
 from partlab.data.sensor import case_random
 from partlab.protocols.base import Case, Cases
+from partlab.shapes.categories import Category
+from partlab.shapes.prompts import phrase
 from partlab.shapes.sampling import pick
 
 
@@ -39,6 +42,11 @@ class PartCase(Case):
     def seed(self) -> int:
         """A number of the case's own, whatever batch it falls in."""
         return abs(int(self.input[0, :1].astype(np.float32).view(np.int32)[0]))
+
+
+def bare_prompt(category: Category, parts: Iterable[int]) -> str:
+    """Names the parts, and says nothing of them."""
+    return " and ".join(phrase(category.parts[part]) for part in parts)
 
 
 def part_cases(data: PartData, split: str) -> Cases:

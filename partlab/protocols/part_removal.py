@@ -17,8 +17,8 @@ from partlab.protocols.base import CaseResult, Cases, CaseScores, Column, Exampl
 from partlab.protocols.floor import distances_to_others, floor_scores
 from partlab.protocols.methods import Method, Request
 from partlab.protocols.obedience import obedience_scores
-from partlab.protocols.part_cases import PartCase, part_cases
-from partlab.shapes.prompts import bare_prompt, split_words
+from partlab.protocols.part_cases import PartCase, bare_prompt, part_cases
+from partlab.shapes.prompts import split_words
 from partlab.shapes.vocabulary import HELD_OUT, stems
 
 # Scores are taken with coordinates halved, as in MPC.

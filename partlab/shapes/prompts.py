@@ -1,7 +1,7 @@
 """Writing prompts from a part's description, and finding the parts that a typed prompt names."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
@@ -110,11 +110,6 @@ def _mentions(category: Category, text: str) -> list[tuple[int, re.Match[str]]]:
 def named_parts(category: Category, text: str) -> list[int]:
     """The parts that ``text`` asks for. "No arms" and "without arms" do not ask for arms."""
     return sorted({part for part, match in _mentions(category, text) if not _DENIAL.search(text[: match.start()])})
-
-
-def bare_prompt(category: Category, parts: Iterable[int]) -> str:
-    """Names the parts, and says nothing of them."""
-    return " and ".join(phrase(category.parts[part]) for part in parts)
 
 
 def split_words(text: str) -> list[str]:

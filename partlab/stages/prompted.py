@@ -14,8 +14,8 @@ from partlab.losses import Chamfer, CloudLoss, HeightAlignedChamfer, Sinkhorn, S
 from partlab.losses.parts import ObedienceHinge
 from partlab.nets import CompletionNetwork, Observation, PartEmbedder, TextEncoder
 from partlab.protocols.methods import Answer, PipelineMethod, Request
-from partlab.protocols.part_cases import PartCase
-from partlab.shapes.prompts import bare_prompt, named_parts
+from partlab.protocols.part_cases import PartCase, bare_prompt
+from partlab.shapes.prompts import named_parts
 from partlab.shapes.sampling import subsample
 from partlab.stages.completion import network_terms
 from partlab.stages.removal import RemovalStage
