@@ -15,7 +15,7 @@ install: $(VENV)/.has-base
 # Train the shipped model again, and replace partlab/weights/furniture.safetensors. See docs/furniture.md.
 # MESHES holds a folder of meshes for each kind. SCANS, if given, are those that choose the checkpoint.
 PRIORS := chair table lamp bed
-FIT_PRIOR = $(FIT) --config experiments/partflow_$(1).yaml $(SMALL) --upstream.segmenter null --data.batch_size 64 \
+FIT_PRIOR = $(FIT) --config experiments/partflow_$(1).yaml $(SMALL) --upstream.segmenter null \
 	--data.source assorted --name prior_$(1)
 # A second round teaches counts, and styles that the rest of the object does not suggest.
 REFIT_PRIOR = $(FIT_PRIOR) --data.source restyled --model.network.sharpens true --init_from $(call latest,prior_$(1))
@@ -23,8 +23,8 @@ furniture: install
 	$(FIT) --config experiments/segment_furniture.yaml $(SMALL) --data.builtin_shapes 16000 --data.batch_size 32 \
 		--trainer.max_epochs 7
 	$(FIT) --config experiments/surface_furniture.yaml $(SMALL) --upstream.segmenter null --data.builtin_shapes 16000 \
-		--data.steps_per_epoch 1000 --trainer.max_epochs 13 --data.source builtin \
-		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 12}') \
+		--data.batch_size 32 --model.lr 0.0012 --data.steps_per_epoch 1000 --trainer.max_epochs 14 --data.source builtin \
+		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 16}') \
 		$(if $(SCANS),--data.scans '{path: "$(SCANS)"$(,) up: y}')
 	for category in $(PRIORS); do \
 		$(call FIT_PRIOR,$$category) || exit; \
@@ -36,7 +36,7 @@ furniture: install
 
 # Train a small PartFlow for chairs, and draw one chair under several prompts.
 demo: install
-	$(FIT) --config experiments/partflow_chair.yaml $(SMALL) --data.batch_size 64
+	$(FIT) --config experiments/partflow_chair.yaml $(SMALL)
 	$(BIN)/python scripts/demo.py $(call latest,partflow_chair) $(RUNS)/demo
 
 # The same with P2M2-Net.
@@ -48,7 +48,7 @@ demo-p2m2: install
 scan-model: install
 	$(FIT) --config experiments/ppcc_chair.yaml $(SMALL)
 
-# Train and test each method of a paper's tables, skipping what is finished, and write a report.
+# Train and test each method of a paper's tables, reusing or resuming earlier runs, and write a report.
 # Options: SOURCE and SCANS (folders), PRESET, PROTOCOL=paper, CATEGORIES, SEEDS, METHODS, and FLAGS for `partlab fit`.
 CATEGORIES ?= chair
 SEEDS ?= 0

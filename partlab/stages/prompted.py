@@ -1,24 +1,41 @@
 """Prompt-guided completion of missing parts, and the text-free baselines on the same benchmark."""
 
-from collections.abc import Mapping
-from typing import Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, cast
 
 import torch
 from torch import Tensor
 
 from partlab.data import PartData
-from partlab.data.parts import PART_POINTS, PartBatch
+from partlab.data.parts import PartBatch
 from partlab.errors import PartlabError
+from partlab.inference.pipeline import Pipeline
 from partlab.losses import Chamfer, CloudLoss, HeightAlignedChamfer, Sinkhorn, SlicedWasserstein, Sum
 from partlab.losses.parts import ObedienceHinge
 from partlab.nets import CompletionNetwork, Observation, PartEmbedder, TextEncoder
-from partlab.protocols.benchmarks import PartRemoval
+from partlab.protocols.methods import Answer, PipelineMethod, Request
+from partlab.protocols.part_cases import PartCase, bare_prompt
+from partlab.shapes.prompts import named_parts
 from partlab.shapes.sampling import subsample
-from partlab.stages.completion import CompletionStage
+from partlab.stages.completion import network_terms
+from partlab.stages.removal import RemovalStage
 from partlab.stages.text import TextStage
 
 
-class PromptedStage(TextStage, CompletionStage):
+class _BarePromptMethod(PipelineMethod):
+    """Is told which parts a case lacks, whatever the request says."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        super().__init__(pipeline)
+        self.takes_prompts = False
+
+    def answer(self, requests: Sequence[Request], count: int, hedge: bool) -> list[Answer]:
+        category = self.pipeline.category
+        told = [r._replace(prompt=bare_prompt(category, cast(PartCase, r.case).parts)) for r in requests]
+        return super().answer(told, count, hedge)
+
+
+class PromptedStage(TextStage, RemovalStage):
     """Trains a network to add what an input lacks.
 
     Args:
@@ -33,6 +50,8 @@ class PromptedStage(TextStage, CompletionStage):
         sliced_weight: With ``matching``, weighs the sliced Wasserstein distance.
         obedience_weight: Weighs a hinge that pushes each named attribute past its word's threshold. 0 is the paper.
         contrary_weight: Weighs the true part against a prompt that it contradicts, where it is only a loose guide.
+        plain_negatives: Pre-train with the paper's negatives: every other part of a batch, even if a phrase fits it.
+        bare_prompts: The control: train and score with the names of the missing parts as the only prompt.
     """
 
     def __init__(
@@ -47,6 +66,8 @@ class PromptedStage(TextStage, CompletionStage):
         sliced_weight: float = 1.0,
         obedience_weight: float = 0.02,
         contrary_weight: float = 0.4,
+        plain_negatives: bool = False,
+        bare_prompts: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(network, **kwargs)
@@ -54,6 +75,11 @@ class PromptedStage(TextStage, CompletionStage):
             raise PartlabError(f"{type(network).__name__} completes whole objects; train it under AdaptiveStage")
         if self.text_encoder and not network.reads_text:
             raise PartlabError(f"{type(network).__name__} reads no text; leave out --model.text_encoder")
+        if bare_prompts and not network.reads_text:
+            raise PartlabError(f"{type(network).__name__} reads no text; leave out --model.bare_prompts")
+        self.bare_prompts = bare_prompts
+        self.plain_negatives = plain_negatives
+        reads_descriptions = network.reads_text and not bare_prompts
         # The best checkpoint is the best at what the network is trained for.
         self.MONITOR = (f"{target}_cd_l2", "min")
         self.pretrained = pretrained and network.reads_text
@@ -63,21 +89,41 @@ class PromptedStage(TextStage, CompletionStage):
         self.loss = loss or (matched if matching else Chamfer())
         self.coarse_loss = coarse_loss or loss or (Sinkhorn() if matching else Chamfer())
         self.coarse_weight = coarse_weight
-        self.obedience_weight = obedience_weight if network.reads_text else 0.0
-        self.contrary_weight = contrary_weight if network.reads_text and target == "part" else 1.0
+        self.obedience_weight = obedience_weight if reads_descriptions else 0.0
+        self.contrary_weight = contrary_weight if reads_descriptions and target == "part" else 1.0
 
     @classmethod
     def network_defaults(cls, arguments: Mapping[str, Any], data: Any) -> dict[str, Any]:
-        return {"output_points": PartRemoval.POINTS, **cls.text_width_default(arguments)}
+        return super().network_defaults(arguments, data) | cls.text_width_default(arguments)
 
-    def protocol(self, data: PartData, split: str, fitting: bool = False) -> PartRemoval:
-        return PartRemoval.of(data, split)
+    def method(self) -> PipelineMethod:
+        return _BarePromptMethod(self.pipeline) if self.bare_prompts else super().method()
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        if self.bare_prompts and self.trainer.training:
+            (*shapes, prompts), seed = batch
+            category = self.data.category
+            rows = zip(prompts.part.tolist(), prompts.text, strict=True)
+            texts = [bare_prompt(category, [part] if part >= 0 else named_parts(category, text)) for part, text in rows]
+            batch = (*shapes, prompts._replace(text=texts)), seed
+        return super().on_before_batch_transfer(batch, dataloader_idx)
+
+    def about(self) -> dict[str, Any]:
+        about = super().about()
+        if self.bare_prompts:
+            # So `complete` leaves descriptions out, with a warning.
+            for known in about["phrases"].values():
+                known |= {"pairs": [], "styles": [], "texts": []}
+        return about
 
     def upstream_options(self, role: str) -> dict[str, Any]:
         if role != "pretrain":
             return {}
-        dims = {name: value for name, value in vars(self.network.dims).items() if name in PartEmbedder.SIZES}
-        return {"model.network.dims": dims, "model.text_encoder": self.text_encoder}
+        return {
+            "model.network.dims": self.network.dims_for(PartEmbedder),
+            "model.text_encoder": self.text_encoder,
+            "model.plain_negatives": self.plain_negatives or None,
+        }
 
     def roles_from_initial(self, data: Any) -> set[str]:
         replaces_pretraining = not self.network.reads_text or self.initial_text(TextEncoder) is not None
@@ -103,8 +149,7 @@ class PromptedStage(TextStage, CompletionStage):
         self.use_text_encoder(source.pipeline.text)
 
     def prepare(self, data: PartData) -> None:
-        self.pipeline.sample_points = PART_POINTS
-        self.carry_segmenter_if_named(data)
+        super().prepare(data)
         if self.pretrained and "pretrain" not in self.roles_from_initial(data) - self.upstream.keys():
             self._start_from_pretraining(data)
         elif self.network.reads_text:
@@ -129,8 +174,7 @@ class PromptedStage(TextStage, CompletionStage):
         terms = {"dense": self._distance(self.loss, points, batch)}
         for level, cloud in enumerate(prediction.coarser):
             terms[f"coarse_{level}"] = self.coarse_weight * self._distance(self.coarse_loss, frame.leave(cloud), batch)
-        if prediction.penalty is not None:
-            terms["penalty"] = prediction.penalty
+        terms |= network_terms(prediction, frame.enter(batch.missing if self.target == "part" else batch.whole))
         if self.obedience_weight:
             parts = batch.prompts.part.clamp(min=0)
             shortfall = self.obedience_hinge(points, batch.rest_extent, parts, batch.prompts.named)
