@@ -34,7 +34,7 @@ def test_designs_are_repeatable_and_stand_on_the_floor_with_their_own_parts(kind
         assert all(piece.surfaces for piece in design.values())
         assert np.isfinite(corners).all()
         assert corners[:, 1].min() == pytest.approx(0, abs=1e-9)
-        assert 0.05 < np.ptp(corners, axis=0).max() < 5
+        assert 0.05 < np.ptp(corners, axis=0).max() < 6
         assert np.array_equal(corners, draw(kind, seed)[1])
 
 

@@ -11,8 +11,9 @@ from partlab.shapes.frames import bounds
 
 # Less than this, in the scan's diagonals, is only the feet.
 MIN_HIDDEN_HEIGHT = 0.06
-MIN_HIDDEN_PROBABILITY = 0.45
-QUARTILES = (0.25, 0.75)
+# Under a half, since a base that is left out costs more than one too many.
+MIN_HIDDEN_PROBABILITY = 0.35
+MIDDLE_QUANTILES = (0.4, 0.6)
 
 
 class HiddenBase(NamedTuple):
@@ -32,11 +33,11 @@ class HiddenBase(NamedTuple):
         return (self.odds * (hidden_heights(self.odds.device) > MIN_HIDDEN_HEIGHT)).sum(-1, keepdim=True)
 
     def floor(self) -> Tensor:
-        """(B,) its height: first whether a base is hidden at all, and then the interquartile mean, given that."""
+        """(B,) its height: first whether a base is hidden at all, and then the mean around the median, given that."""
         heights = hidden_heights(self.odds.device)
         odds = self.odds * ((heights > MIN_HIDDEN_HEIGHT) == (self.probability() > MIN_HIDDEN_PROBABILITY))
-        cumulative = (odds.cumsum(-1) / odds.sum(-1, keepdim=True)).clamp(*QUARTILES)
-        middle = cumulative.diff(prepend=torch.full_like(self.bottom, QUARTILES[0]))
+        cumulative = (odds.cumsum(-1) / odds.sum(-1, keepdim=True)).clamp(*MIDDLE_QUANTILES)
+        middle = cumulative.diff(prepend=torch.full_like(self.bottom, MIDDLE_QUANTILES[0]))
         return self.bottom[:, 0] - self.diagonal[:, 0] * (middle * heights).sum(-1) / middle.sum(-1)
 
     def reaches(self, heights: Tensor) -> Tensor:

@@ -27,8 +27,8 @@ FRONT_ODDS = 8.0
 UP_VIEWS = 12
 # Interpolates between the bins of the up direction.
 UP_SHARPNESS = 60.0
-QUERIES_PER_INPUT_POINT = 2
-QUERIES_PER_VOXEL = 3
+QUERIES_PER_INPUT_POINT = 4
+QUERIES_PER_VOXEL = 5
 # A voxel is searched from the first probability, and in full from the second.
 SEARCHED = (0.02, 0.2)
 # Steps that fill the unit cube evenly, however many are taken.
