@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from partlab.inference.cleaning import supporting_planes
 from partlab.inference.pipeline import Pipeline
 from partlab.shapes.frames import axis_name, axis_vector, even_directions, orientation
 from partlab.shapes.sampling import choose_rows
@@ -45,10 +46,14 @@ def in_camera_frame(points: np.ndarray) -> bool:
     return bool((np.abs(points[:, :2]).max(1) < FIELD_OF_VIEW * depths).mean() > 0.98)
 
 
-def _tilted_odds(directions: np.ndarray) -> np.ndarray:
+def _held_level(directions: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how well each suits such a camera. Looking down, OpenCV's has -y and -z up, and OpenGL's y and z."""
     x, y, z = directions.T
-    # Looking down, OpenCV's camera has -y and -z up, and OpenGL's y and z.
-    held_level = np.exp(-np.square(x / ROLL_SPREAD) / 2) * (y * z > -0.15) * (np.abs(y) > MAX_PITCH)
+    return np.asarray(np.exp(-np.square(x / ROLL_SPREAD) / 2) * (y * z > -0.15) * (np.abs(y) > MAX_PITCH))
+
+
+def _tilted_odds(directions: np.ndarray) -> np.ndarray:
+    held_level = _held_level(directions)
     return (1 - HELD_LEVEL_SHARE) / len(directions) + HELD_LEVEL_SHARE * held_level / held_level.sum()
 
 
@@ -73,6 +78,11 @@ def guess_up(
     priors = dict(AXIS_PRIORS)
     for name in () if plane is None else (nearest_axis(plane), nearest_axis(-plane)):
         priors[name] = priors.get(name, 0) + PLANE_PRIOR
+    if plane is None:
+        # A tilted face of the object itself may be its top.
+        for normal in supporting_planes(points):
+            if (name := nearest_axis(-normal)) not in priors:
+                priors[name] = PLANE_PRIOR * float(_held_level(-normal))
     axes = np.stack([axis_vector(name, "up") for name in priors])
     searched = even_directions(SEARCHED_DIRECTIONS, torch.device("cpu")).double().numpy()
     cloud = _sample(pipeline, points)
@@ -96,8 +106,10 @@ def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> tuple[str, str 
     rotation = cloud.new_tensor(orientation(up))
     for _ in range(LEVELLING_ROUNDS):
         rotation = pipeline.completer.pose_error(cloud @ rotation.T)[0].T @ rotation
-    found = rotation[1].double().cpu().numpy()
-    tilt = degrees(acos(min(found @ axis_vector(up, "up"), 1)))
+        found = rotation[1].cpu().double().numpy()
+        tilt = degrees(acos(min(found @ axis_vector(up, "up"), 1)))
+        if up in AXIS_PRIORS and tilt < MAX_CAMERA_TILT:
+            break
     # In a file whose floor is at the origin's height, no camera stood at the origin.
     by_camera = in_camera_frame(points) and np.median(points @ found) < 0
     if up in AXIS_PRIORS and tilt <= (MAX_CAMERA_TILT if by_camera else MAX_LEVEL_TILTS.get(up, MAX_LEVEL_TILT)):

@@ -21,7 +21,7 @@ from partlab.shapes.sampling import pick, subsample
 MAX_FLOOR_SURPRISE = 0.8
 # The field is too sure of designs that it never saw. Fitted on validation scans of real ones.
 CONFIDENCE_TEMPERATURE = 1.7
-HEADING_VIEWS = 6
+HEADING_VIEWS = 12
 # A seat that is said to be a chair may show no front. The way that it already faces is then so many times as likely.
 FRONT_ODDS = 8.0
 UP_VIEWS = 12
@@ -93,7 +93,7 @@ class SurfaceNet(CompletionNetwork):
         kinds: dict[str, list[int]] | None = None,
         size: Size = "paper",
         dims: dict[str, int] | None = None,
-        threshold: float = 0.18,
+        threshold: float = 0.32,
     ) -> None:
         super().__init__(size, dims)
         if self.dims.grid % 8 or self.dims.grid > 256:

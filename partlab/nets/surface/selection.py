@@ -14,7 +14,7 @@ GAP_SPACINGS = 3.2
 MIN_GAP = 0.012
 MAX_GAP = 0.028
 SPACING_POINTS = 256
-MIN_WHOLE_PROBABILITY = 0.05
+MIN_WHOLE_PROBABILITY = 0.02
 # An input that seems whole is added to only around points this sure and this far from it, as a missing leg's are.
 SEED_PROBABILITY = 0.7
 SEED_DISTANCE = 0.08
@@ -37,7 +37,7 @@ def _layer_thresholds(heights: Tensor, probability: Tensor, volume: Volume, thre
     level = (heights - low) / (high - low).clamp(min=1e-6)
     layers = (level * LAYERS).long().clamp(0, LAYERS - 1)
     best = probability.new_zeros(len(heights), LAYERS).scatter_reduce(1, layers, probability, "amax").gather(1, layers)
-    return (LAYER_SHARE * best).clamp(threshold / 3, threshold).where((level >= 0) & (level <= 1), threshold)
+    return (LAYER_SHARE * best).clamp(threshold / 6, threshold).where((level >= 0) & (level <= 1), threshold)
 
 
 def select(
