@@ -7,6 +7,7 @@ import torch
 from partlab.inference import model_file
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, samples
+from partlab.nets import SurfaceNet
 from partlab.shapes.categories import KINDS
 from partlab.weights import shipped_model
 
@@ -35,7 +36,8 @@ def other_kind(category: str, placement: Placement) -> str | None:
         return None
     pipeline = _recogniser()
     points = samples(pipeline, [placement])
-    found = pipeline.completer.recognise(pipeline.frame_of(points).enter(points), find_heading=True)
-    odds = dict(zip(pipeline.completer.kinds, found.kind_odds[0].tolist(), strict=True))
+    network = pipeline.completer
+    assert isinstance(network, SurfaceNet)
+    odds = dict(zip(network.kinds, network.kind_odds(points)[0].tolist(), strict=True))
     own = sum(odds[kind] for kind in (category, *LOOK_ALIKES.get(category, ())))
-    return found.kinds[0] if own < MIN_OWN_PROBABILITY else None
+    return max(odds, key=odds.__getitem__) if own < MIN_OWN_PROBABILITY else None

@@ -156,6 +156,10 @@ class SurfaceNet(CompletionNetwork):
         rotation = (self._review(posed)[0] if closely else self._overview(posed)).rotation
         return rotation_matrices(heading[:, None] * heading.new_tensor([0, 1, 0])) @ rotation_matrices(rotation)
 
+    def kind_odds(self, points: Tensor) -> Tensor:
+        """(B, K) of upright clouds at any heading, by the recogniser alone, which is far quicker than the field."""
+        return self._overview(points).kinds.softmax(-1)
+
     def recognise(self, points: Tensor, find_heading: bool, kind: str | None = None) -> Recognition:
         front_odds = FRONT_ODDS if kind else 1.0
         heading = self._heading(points, front_odds=front_odds) if find_heading else points.new_zeros(len(points))
