@@ -8,7 +8,7 @@ SMALL := --config experiments/presets/small.yaml
 # The newest finished run of an experiment.
 latest = "$$(dirname "$$(ls -t $(RUNS)/$(1)/*/model.safetensors | head -n 1)")"
 
-.PHONY: install furniture demo demo-p2m2 scan-model p2m2-tables ppcc-tables test test-all lint bench bench-gpu
+.PHONY: install furniture demo demo-p2m2 scan-model p2m2-tables ppcc-tables test test-all test-lowest lint bench bench-gpu
 
 install: $(VENV)/.has-base
 
@@ -70,6 +70,9 @@ test: $(VENV)/.has-test
 test-all: $(VENV)/.has-test
 	$(BIN)/pytest -n 2 --dist loadfile -m ""
 
+test-lowest:
+	scripts/test_lowest.sh
+
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -77,7 +80,8 @@ lint: $(VENV)/.has-lint
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/cpu.py --json "$(RUNS)/bench.json" $(if $(SOURCE),--source "$(SOURCE)")
+	$(BIN)/python benchmarks/cpu.py --json "$(RUNS)/bench.json" $(if $(SOURCE),--source "$(SOURCE)") \
+		$(if $(MESHES),--meshes "$(MESHES)")
 
 bench-gpu: install
 	$(BIN)/python benchmarks/gpu.py --json "$(RUNS)/bench_gpu.json" $(if $(SOURCE),--source "$(SOURCE)")

@@ -43,7 +43,7 @@ class Figure:
         compared = f"{self.peer} {self.peer_ms:.4g} | {ratio:.1f}×" if ratio else " | "
         verdict = f"{self.goal:.3g}×{'' if ratio >= self.goal else ', MISSED'}" if self.goal else ""
         return (
-            f"| {self.work} | {self.ms:.4g} | {compared} | {verdict} | {json.dumps(self.more) if self.more else ''} |"
+            f"| {self.work} | {self.ms:.5g} | {compared} | {verdict} | {json.dumps(self.more) if self.more else ''} |"
         )
 
 

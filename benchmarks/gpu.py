@@ -78,6 +78,9 @@ def networks(root, args):
             yield beside(f"Inference, {method}, {batch} shapes{', replayed' * replay}", time, *goals)
     for method in training.BASELINES:
         yield step(method, "captured", args.steps // 5 + 1)
+    for method in training.with_upstream(training.OWN_TRAINING):
+        if method not in training.STAGES:
+            yield step(method, "plain", args.steps // 10 + 1)
     for method in args.compiled:
         yield step(method, "compiled")
 

@@ -26,7 +26,6 @@ if __name__ == "__main__":
         subprocess.run([sys.executable, "-c", MAKE_CLOUDS], cwd=folder, check=True)
         for predicted in ("equal", "unequal"):
             measure("", folder, "score", predicted, "truth")
-        print("| Command | Seconds | Peak GB |\n|---|---|---|")
-        measure("`score`, 8192 against 8192 points", folder, "score", "equal", "truth")
-        measure("`score`, 8000 against 8192 points", folder, "score", "unequal", "truth")
-        measure("20 files of 100,000 points, `--samples 100`", folder, *complete, "--samples=100", "-o", "out")
+        print(measure("`score`, 8192 against 8192 points", folder, "score", "equal", "truth"))
+        print(measure("`score`, 8000 against 8192 points", folder, "score", "unequal", "truth"))
+        print(measure("20 files of 100,000 points, `--samples 100`", folder, *complete, "--samples=100", "-o", "out"))

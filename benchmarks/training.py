@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 
 import torch
+import yaml
 from figures import cube_surface, milliseconds
 from lightning import Callback
 from transformers import BertConfig, BertModel, BertTokenizer
@@ -17,8 +18,8 @@ from partlab.nets import Observation
 from partlab.ops.replay import Replay
 
 STAGES = ("segment", "pretrain", "p2m2", "pointr", "ppcc", "partflow", "surface")
-BASELINES = ("pcn", "foldingnet", "topnet", "snowflake", "pmpnet", "knn")
-UPSTREAM = {"segment": (), "pretrain": (), "p2m2": ("pretrain", "segment")}
+BASELINES = ("pcn", "foldingnet", "topnet", "snowflake", "pmpnet", "knn", "adapointr")
+OWN_TRAINING = ("pfnet", "pcl2pcl", "mpc", "usspa_scans", "shapeinversion_scans", "optde_scans")
 MARKS = {}
 
 
@@ -33,8 +34,8 @@ class Clock(Callback):
             torch.cuda.synchronize()
         MARKS[name] = perf_counter()
 
-    def on_train_batch_end(self, trainer, *_):
-        if trainer.global_step == self.warm_up:
+    def on_train_batch_end(self, trainer, module, outputs, batch, index):
+        if index + 1 == self.warm_up:
             self.mark("warm")
         if trainer.is_last_batch:
             self.mark("trained")
@@ -52,19 +53,29 @@ def random_bert(folder):
     return folder
 
 
+def upstream(method):
+    """The methods that one builds on, by their roles."""
+    recipe = yaml.safe_load(Path(__file__).parents[1].joinpath(f"experiments/{method}.yaml").read_bytes())
+    return {role: name.removesuffix("_furniture") for role, name in recipe.get("upstream", {}).items()}
+
+
+def with_upstream(methods):
+    return list(dict.fromkeys(needed for method in methods for needed in (*upstream(method).values(), method)))
+
+
 def fit(method, root, size, steps, warm_up, *flags):
     """Milliseconds a step, and what else the run measured. Upstream stages must be in ``root`` already."""
     root, name = Path(root), f"{method}_chair"
-    roles = {"segment": "segmenter", "pretrain": "pretrain"}
+    given = [flag for flag in flags if flag.startswith("--upstream.")]
     arguments = [
         *("fit", f"--config=experiments/{name}.yaml", f"--size={size}", f"--trainer.default_root_dir={root}"),
-        *(f"--upstream.{roles[stage]}={root}/{stage}_chair/version_0" for stage in UPSTREAM.get(method, ["segment"])),
+        *(f"--upstream.{role}={root}/{stage}_chair/version_0" for role, stage in upstream(method).items() if not given),
         *(f"--data.steps_per_epoch={warm_up + steps}", "--trainer.max_epochs=1", "--trainer.check_val_every_n_epoch=1"),
-        *(f"--trainer.callbacks={{class_path: training.Clock, init_args: {{warm_up: {warm_up}}}}}", *flags),
+        *(*flags, f"--trainer.callbacks+={{class_path: training.Clock, init_args: {{warm_up: {warm_up}}}}}"),
         "--trainer.enable_progress_bar=false",
     ]
-    if method == "ppcc":
-        # Each scan is posed once before the first step, which on a CPU takes half a second at paper size.
+    if method == "ppcc" or method.endswith("_scans"):
+        # A scan is posed when it is first drawn. These are few, so that the warm-up poses them all.
         arguments.append("--data.scans={path: builtin, simulate: true}")
     if method == "knn":
         arguments.append("--model.network.dims={bank: 64}")
@@ -92,7 +103,7 @@ def inference(run, batch, device="cpu", replay=False):
     points = cube_surface(batch, network.dims.input_points).to(device)
 
     def forward(points, labels):
-        with fast_layers(points.device, model.about["size"]):
+        with fast_layers(points.device, network):
             return network(Observation(points, labels)).points
 
     call = partial(Replay(forward) if replay else forward, points, (points[..., 1] * 3.9).long())

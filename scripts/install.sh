@@ -3,7 +3,7 @@
 set -euo pipefail
 venv=$1
 extras=${2:+[$2]}
-cpu_torch="torch==2.13.0+cpu"
+cpu_torch="torch==${TORCH:-2.13.0}+cpu"
 
 [ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
 pip="$venv/bin/pip"

@@ -139,12 +139,27 @@ def test_nearest_clouds_match_comparing_all_pairs(seed, few, many):
     torch.testing.assert_close(ops.nearest_clouds(pool, queries), everything.amin(0))
 
 
-def test_neighbour_max_matches_gathering():
-    features, indices = torch.randn(3, 50, 20, requires_grad=True), torch.rand(3, 30, 50).argsort()[..., :6]
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+@pytest.mark.parametrize("queries", [1, 30])
+def test_neighbour_max_matches_gathering(dtype, queries):
+    # Distinct in bf16 too, and of both signs.
+    features = (torch.rand(3, 50, 20).argsort(1) - 40).to(dtype).requires_grad_()
+    indices = torch.rand(3, queries, 50).argsort()[..., :6]
     found, expected = ops.neighbour_max(features, indices), ops.gather(features, indices).amax(2)
-    weights = torch.randn_like(found)
+    weights = torch.randint_like(found, -8, 8)
     assert torch.equal(found, expected)
     torch.testing.assert_close(*(torch.autograd.grad(out, features, weights) for out in (found, expected)))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64])
+@pytest.mark.parametrize(("size", "k"), [(1, 1), (7, 7), (33, 5), (500, 40)])
+def test_feature_neighbours_are_the_nearest(dtype, size, k):
+    # Small whole numbers are exact in bf16, and tie often.
+    features = torch.randint(-2, 3, (2, size, 6), generator=torch.Generator().manual_seed(size))
+    distances = (features[:, :, None] - features[:, None]).square().sum(-1)
+    found = ops.feature_neighbours(features.to(dtype), k)
+    assert torch.equal(distances.gather(2, found).sort().values, distances.topk(k, largest=False).values)
+    assert (found.sort().values.diff() > 0).all()
 
 
 @pytest.mark.parametrize(

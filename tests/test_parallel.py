@@ -17,6 +17,16 @@ from partlab.cli import main
 from partlab.cli.recipes import SHIPPED
 
 TWO = ("--trainer.accelerator=cpu", "--trainer.devices=2")
+# torchrun's own store would listen on every interface. It shares one that is already open on its port.
+TORCHRUN = """
+import socket, sys
+from torch.distributed import TCPStore, run
+
+listener = socket.create_server(("127.0.0.1", 0))
+host, port = listener.getsockname()
+store = TCPStore(host, port, is_master=True, multi_tenant=True, master_listen_fd=listener.detach())
+run.main([f"--master-addr={host}", f"--master-port={port}", *sys.argv[1:]])
+"""
 
 
 def trial(stage):
@@ -75,6 +85,19 @@ def test_the_captured_step_averages_over_processes_as_ddp_does(tmp_path, upstrea
         done = command(*fit_arguments("ppcc_chair", tmp_path, *flags, f"--step={step}"))
         assert done.returncode == 0, done.stderr
     torch.testing.assert_close(*(weights(tmp_path / f"ppcc_chair/version_{n}") for n in range(2)))
+
+
+def test_torchrun_trains_one_run_on_two_processes(tmp_path):
+    probe = f"--trainer.callbacks={{class_path: probes.RankRecord, init_args: {{folder: {tmp_path}}}}}"
+    fit = fit_arguments("segment_chair", tmp_path, *TWO, probe, "--trainer.logger=false")
+    launch = [sys.executable, "-c", TORCHRUN, "--nproc-per-node=2", "-m", "partlab", *fit]
+    done = subprocess.run(launch, capture_output=True, text=True, timeout=400)
+    assert done.returncode == 0, done.stderr
+    assert [run.name for run in tmp_path.glob("segment_chair/version_*")] == ["version_0"]
+    assert (tmp_path / "segment_chair/version_0/model.safetensors").exists()
+    one, other = (torch.load(tmp_path / f"rank_{rank}.pt") for rank in range(2))
+    torch.testing.assert_close(one["last"], other["last"], rtol=0, atol=0)
+    assert not torch.equal(one["shapes"], other["shapes"])
 
 
 def test_parallel_trials_share_one_cache_and_one_upstream_run(tmp_path):

@@ -23,6 +23,18 @@ jobs:
           cache: pip
       - run: .ci/run
 
+  lowest-versions:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 25
+    env:
+      CI: ""
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: make test-lowest
+
   other-systems:
     runs-on: ${{ matrix.system }}
     timeout-minutes: 25

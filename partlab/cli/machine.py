@@ -14,7 +14,7 @@ from partlab.inference.precision import has_bf16
 log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD = -1
-_M_MMAP_THRESHOLD = -3
+_M_MMAP_MAX = -4
 
 
 def _lists_a_gpu() -> bool:
@@ -48,5 +48,5 @@ def keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and then every step pays to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)

@@ -16,7 +16,7 @@ from partlab.data.sensor import TensorRandom
 from partlab.shapes.sampling import pick
 
 SAMPLED_SHARE = 0.19
-ROOM_SHARE = 0.25
+ROOM_SHARE = 0.28
 WHOLE_SHARE = 0.55
 # A scan that shows this share of the surface lacks nothing.
 WHOLE = 0.99
@@ -26,15 +26,21 @@ TOLERANCE = (0.7, 1.9)
 # In degrees of incidence: where a camera stops getting returns.
 GRAZING = (66, 84)
 # For samples, frames and rooms: the fewest and most points, and the least and most noise.
-RETURNS = ((900, 6000), (1400, 8000), (250, 3000))
-NOISE = ((0.0, 0.004), (0.002, 0.013), (0.004, 0.022))
+RETURNS = ((900, 6000), (1400, 8000), (250, 5000))
+NOISE = ((0.0, 0.012), (0.0015, 0.013), (0.002, 0.028))
+# A model has no noise, and most scanners smooth theirs away. The odds of that, and the most that is then left.
+SMOOTH = ((0.65, 0.0), (0.25, 0.3), (0.55, 0.3))
 # For the same three: the odds of a hidden base, a crop, a hole, a missing leg, a band, lost feet
 # and a missing part.
 LOSSES = (
     (0.15, 0.25, 0.25, 0.3, 0.05, 0.0, 0.4),
     (0.48, 0.06, 0.06, 0.02, 0.04, 0.08, 0.02),
-    (0.15, 0.2, 0.6, 0.15, 0.4, 0.4, 0.15),
+    (0.04, 0.15, 0.35, 0.1, 0.25, 0.4, 0.1),
 )
+# In a room, little is seen under tops and seats: in so many scans, only what stands in one of a few columns.
+SHADED_SHARE = 0.55
+COLUMN_ODDS = (0.88, 0.6, 0.35)
+COLUMN_RADIUS = (0.08, 0.5)
 FURTHER_VIEWS = (0.85, 0.55)
 MIN_SEEN_SHARE = 0.04
 MAX_STRAYS = 0.006
@@ -87,6 +93,20 @@ def _cropped(points: Tensor, odds: Tensor, rng: TensorRandom) -> Tensor:
     return lost | happens[3] & (x * corner[0] > 0) & (z * corner[1] > 0) & (level < rng.uniform(0.3, 0.9, batch, 1))
 
 
+def _shaded(points: Tensor, seen: Tensor, rng: TensorRandom) -> Tensor:
+    """The points of room scans that are lost in the clutter under their median height."""
+    batch = len(points)
+    x, y, z = points.mT.contiguous().unbind(1)
+    middle = y.gather(1, pick(seen, 63)).median(1, keepdim=True).values
+    floor = y.amin(1, keepdim=True)
+    level = (y - floor) / (middle - floor + 1e-9)
+    lost = (level < rng.uniform(0.7, 0.92, batch, 1)) & rng.bernoulli(SHADED_SHARE, batch, 1)
+    for row, odds in zip(pick(seen & (level < 0.25), len(COLUMN_ODDS)).split(1, 1), COLUMN_ODDS, strict=True):
+        radius = rng.uniform(*COLUMN_RADIUS, batch, 1) * rng.bernoulli(odds, batch, 1)
+        lost &= (x - x.gather(1, row)).square() + (z - z.gather(1, row)).square() >= radius.square()
+    return lost
+
+
 def _by_row(values: Sequence[Sequence[float]], counts: tuple[int, ...], like: Tensor) -> Tensor:
     """(B, K) from K values for each run of rows."""
     columns = [
@@ -103,7 +123,9 @@ def _measure(points: Tensor, seen: Tensor, counts: tuple[int, ...], count: int, 
     returns = fewest.lerp(most, rng.uniform(0, 1, batch)).clamp(max=log(count)).exp()
     rows = pick(seen & (seen.cumsum(1, dtype=torch.int32) <= returns.int()[:, None]), count)
     least, greatest = _by_row(NOISE, counts, points).unbind(1)
-    noise = least.lerp(greatest, rng.uniform(0, 1, batch).square())[:, None]
+    odds, left = _by_row(SMOOTH, counts, points).unbind(1)
+    left = (left * rng.uniform(-0.2, 1, batch).clamp(min=0)).where(rng.uniform(0, 1, batch) < odds, 1)
+    noise = (left * least.lerp(greatest, rng.uniform(0, 1, batch).square()))[:, None]
     is_sensor = (torch.arange(batch, device=points.device) >= counts[0])[:, None]
     stray = rng.uniform(0, 1, batch, count) < rng.uniform(-MAX_STRAYS, MAX_STRAYS, batch, 1) * is_sensor
     offsets = rng.normal(batch, count, 3) * torch.where(stray, STRAY_SPREAD, noise)[..., None]
@@ -144,6 +166,8 @@ def simulate_scans(
         other = _view(points[-rooms:], spacing[-rooms:], azimuth[-rooms:], rng)
         seen[-rooms:] |= other.seen & rng.bernoulli(chance, rooms, 1)
     seen = _unless_too_few(seen & real, real)
+    if rooms:
+        seen[-rooms:] = _unless_too_few(seen[-rooms:] & ~_shaded(points[-rooms:], seen[-rooms:], rng), seen[-rooms:])
     odds = _by_row(LOSSES, counts, points)
     odds[:sampled] *= ~rng.bernoulli(WHOLE_SHARE, sampled, 1)
     seen = _unless_too_few(seen & ~(removed & (rng.uniform(0, 1, batch, 1) < odds[:, 6:])), seen)

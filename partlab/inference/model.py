@@ -213,7 +213,8 @@ class Model:
             except PartlabError as error:
                 results[index] = error
         cameras = [clouds[index].camera if options.camera is None else options.camera for index in distinct]
-        placements = place(self.pipeline, list(distinct.values()), up, front, True, kind, cameras)
+        with fast_layers(self.pipeline.device, self.pipeline.network if self.pipeline.recognises else None):
+            placements = place(self.pipeline, list(distinct.values()), up, front, True, kind, cameras)
         for index, placement in zip(distinct, placements, strict=True):
             try:
                 cautions = input_cautions(self.pipeline, placement, kind_is_given=options.category is not None)
@@ -252,7 +253,7 @@ class Model:
             for placement, prompt, sample in requests[start : start + ANSWERS_AT_ONCE]:
                 [points] = sample_points(self.pipeline, [placement], seed=options.seed + sample)
                 orders.append(Order(placement, points, prompt or "", sample, options.seed))
-            with fast_layers(self.pipeline.device, self.about.get("size")):
+            with fast_layers(self.pipeline.device, self.pipeline.network):
                 grown = grow(self.pipeline, orders, count, options.hedge)
             yield from grown
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import torch
@@ -220,8 +221,9 @@ def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray, camera: np.ndarray
     """On its floor, if there is one on which the object looks upright; or else as the object alone suggests."""
     camera = _viewpoint(points, camera)
     kept = points[without_strays(points)]
+    stood = cache(lambda up: _stand(pipeline, points, up, None))
     for normal in supporting_planes(points):
-        placement = _stand(pipeline, points, nearest_axis(normal), None)
+        placement = stood(nearest_axis(normal))
         if placement.floor is None:
             continue
         # A table's top, seen as a floor, leaves legs that speak for no direction.
@@ -232,11 +234,11 @@ def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray, camera: np.ndarray
             return placement
         # If that was a wall, the object is easier to judge without it.
         if guess.probability >= MIN_UP_PROBABILITY and abs(upward) < 1 - SAME_DIRECTION:
-            standing = _stand(pipeline, points, axis_name(axis_vector(guess.up, "up") - upward * normal), None)
+            standing = stood(axis_name(axis_vector(guess.up, "up") - upward * normal))
             kept = standing.leave(standing.points)
     best = guess_up(pipeline, kept, camera)
     up, tilted_up = levelled(pipeline, kept, best.up)
-    placement = _stand(pipeline, points, up, None)
+    placement = stood(up)
     placement.tilted_up = tilted_up
     placement.up_is_sure = best.probability >= MIN_UP_PROBABILITY
     placement.up_is_doubtful = best.probability < SURE_UP_PROBABILITY

@@ -8,7 +8,7 @@ import torch
 
 from partlab.inference.cleaning import supporting_planes
 from partlab.inference.pipeline import Pipeline
-from partlab.shapes.frames import axis_name, axis_vector, even_directions, orientation
+from partlab.shapes.frames import axis_name, axis_vector, even_directions, orientation, product
 from partlab.shapes.sampling import choose_rows
 
 # How often files have each axis up. The rest are in a camera's frame, and may have any direction.
@@ -103,9 +103,13 @@ def guess_up(
 def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> tuple[str, str | None]:
     """``up``, corrected by the tilt that the network still sees; and a correction that is in doubt, and not made."""
     cloud = _sample(pipeline, points)
+
+    def corrected(rotation: torch.Tensor, closely: bool) -> torch.Tensor:
+        return product(pipeline.completer.pose_error(product(cloud, rotation.T), closely)[0].T, rotation)
+
     rotation = cloud.new_tensor(orientation(up))
     for _ in range(LEVELLING_ROUNDS):
-        rotation = pipeline.completer.pose_error(cloud @ rotation.T)[0].T @ rotation
+        rotation = corrected(rotation, closely=False)
         found = rotation[1].cpu().double().numpy()
         tilt = degrees(acos(min(found @ axis_vector(up, "up"), 1)))
         if up in AXIS_PRIORS and tilt < MAX_CAMERA_TILT:
@@ -114,5 +118,5 @@ def levelled(pipeline: Pipeline, points: np.ndarray, up: str) -> tuple[str, str 
     by_camera = in_camera_frame(points) and np.median(points @ found) < 0
     if up in AXIS_PRIORS and tilt <= (MAX_CAMERA_TILT if by_camera else MAX_LEVEL_TILTS.get(up, MAX_LEVEL_TILT)):
         return up, axis_name(found) if tilt > MAX_LEVEL_TILT else None
-    rotation = pipeline.completer.pose_error(cloud @ rotation.T, closely=True)[0].T @ rotation
+    rotation = corrected(rotation, closely=True)
     return axis_name(rotation[1].cpu().numpy()), None

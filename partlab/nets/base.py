@@ -29,6 +29,7 @@ class Network(nn.Module):
         MINIMUMS: For a dimension, the numbers and other dimensions that it may not be below. By default 1.
         MULTIPLE_OF: For a dimension, the other one that must divide it.
         SAMPLER_ARGUMENTS: The arguments that change answers but not training, so a test may set them freely.
+        LARGE_SIZES: Those at which it answers faster in bf16.
         dims: The dimensions that were chosen.
     """
 
@@ -36,6 +37,7 @@ class Network(nn.Module):
     MINIMUMS: ClassVar[Minimums] = {}
     MULTIPLE_OF: ClassVar[dict[str, str]] = {}
     SAMPLER_ARGUMENTS: ClassVar[tuple[str, ...]] = ()
+    LARGE_SIZES: ClassVar[tuple[str, ...]] = ("paper",)
     completes: ClassVar[bool] = False
     _given: dict[str, Any]
 

@@ -10,6 +10,7 @@ from partlab import ops
 
 SLOPE = 0.2
 FOLD_GAIN = 2.0
+SHORT_ROW = 64
 
 
 class ExactLinear(nn.Linear):
@@ -25,7 +26,8 @@ def mlp(*widths: int, norm: bool = False, slope: float = 0) -> nn.Sequential:
     layers: list[nn.Module] = []
     for before, after in pairwise(widths):
         if layers:
-            activation = nn.LeakyReLU(slope, inplace=not norm) if slope else nn.ReLU(inplace=not norm)
+            # Not in place: a linear layer returns a view, and autograd would copy all of it twice.
+            activation = nn.LeakyReLU(slope) if slope else nn.ReLU()
             layers += [nn.LayerNorm(before), activation] if norm else [activation]
         layers.append(nn.Linear(before, after))
     return nn.Sequential(*layers)
@@ -93,7 +95,9 @@ def attend(query: Tensor, key_value: Tensor, heads: int, mask: Tensor | None = N
     if query.device.type == "cpu" and query.dtype == torch.bfloat16:
         # torch's fused CPU kernel is about six times slower than this in bf16.
         scores = query * query.shape[-1] ** -0.5 @ key.mT
-        mixed = (scores if visible is None else scores.masked_fill(~visible, -torch.inf)).softmax(-1) @ value
+        scores = scores if visible is None else scores.masked_fill(~visible, -torch.inf)
+        # Its bf16 softmax is slow on short rows.
+        mixed = scores.softmax(-1, torch.float32 if key.shape[2] < SHORT_ROW else None).to(value.dtype) @ value
     else:
         mixed = functional.scaled_dot_product_attention(query, key, value, visible)
     return mixed.transpose(1, 2).flatten(2)

@@ -96,8 +96,7 @@ class Segmenter(Network):
         for edge, mixer, count in zip(self.edges[1:], self.mixers[1:], (size // 4, size // 16), strict=True):
             features = torch.cat([levels[-1], place], -1)
             if self.dims.dynamic:
-                flat = features.detach()
-                neighbours = (2 * flat @ flat.mT - flat.square().sum(-1)[:, None]).topk(k, sorted=False).indices
+                neighbours = ops.feature_neighbours(features, k)
             else:
                 chosen = spread[:, :count]
                 neighbours = ops.gather(chosen, ops.knn_indices(points, ops.gather(points, chosen), min(k, count)))

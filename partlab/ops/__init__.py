@@ -12,13 +12,14 @@ from partlab.ops.geometry import (
     two_way_distances,
 )
 from partlab.ops.matching import emd
-from partlab.ops.pooling import max_pool, neighbour_max
+from partlab.ops.pooling import feature_neighbours, max_pool, neighbour_max
 from partlab.ops.retrieval import nearest_clouds
 
 __all__ = [
     "chamfer",
     "emd",
     "farthest_points",
+    "feature_neighbours",
     "gather",
     "knn",
     "knn_indices",

@@ -11,9 +11,24 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from partlab.ops.lanes import FAR, LANES, Array, bits, inlined, kernel, parallel, squared_bits, stack_row
+from partlab.ops.lanes import (
+    FAR,
+    LANES,
+    Array,
+    aligned,
+    bits,
+    inlined,
+    kernel,
+    parallel,
+    select,
+    squared_bits,
+    stack_row,
+)
 from partlab.ops.threads import launch
 
+Box = tuple[float, float, float, float, float, float]
+# A squared distance and a row.
+Candidate = tuple[np.int32, np.int32]
 LEAVES_PER_TASK = 8
 # Up to here, comparing all pairs is quicker than building trees.
 FEW_POINTS = 640
@@ -26,30 +41,6 @@ def _leaf_count(size: int) -> int:
     while leaves * LANES < size:
         leaves *= 2
     return leaves
-
-
-@kernel
-def _select(keys: Array, low: Any, high: Any, rank: int) -> None:
-    """Reorder distinct ``keys[low:high]`` so that the smaller ones lie before ``rank``."""
-    while high - low > 1:
-        first = keys[low]
-        middle = keys[(low + high) // 2]
-        last = keys[high - 1]
-        pivot = max(min(first, middle), min(max(first, middle), last))
-        if pivot == min(first, middle, last):
-            pivot = max(first, middle, last)
-        split = np.uint64(low)
-        for i in range(np.uint64(low), np.uint64(high)):
-            key = keys[i]
-            keys[i] = keys[split]
-            keys[split] = key
-            split += np.uint64(key < pivot)
-        if np.int64(split) == rank:
-            return
-        if np.int64(split) < rank:
-            low = np.int64(split)
-        else:
-            high = np.int64(split)
 
 
 @kernel
@@ -76,20 +67,42 @@ def _build(cloud: Array, size: int, leaves: int, order: Array, boxes: Array) -> 
                 for i in range(np.uint64(low), np.uint64(high)):
                     row = np.uint32(keys[i])
                     keys[i] = np.int64(bits(cloud[row, axis] - start)) << 32 | row
-                _select(keys, low, high, (2 * (node - first) + 1) * size // (2 * first))
+                select(keys, low, high, (2 * (node - first) + 1) * size // (2 * first))
         first *= 2
     for i in range(size):
         order[i] = np.uint32(keys[i])
 
 
 @inlined
-def _box_gap(box: Array, node: int, x: float, y: float, z: float) -> np.int32:
-    zero = np.float32(0)
-    return squared_bits(
-        max(box[node, 0] - x, x - box[node, 3], zero),
-        max(box[node, 1] - y, y - box[node, 4], zero),
-        max(box[node, 2] - z, z - box[node, 5], zero),
-    )
+def _box(boxes: Array, node: int) -> Box:
+    row = np.uint64(node)
+    return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3], boxes[row, 4], boxes[row, 5]
+
+
+@inlined
+def _box_gap(box: Box, x: float, y: float, z: float) -> np.int32:
+    x0, y0, z0, x1, y1, z1 = box
+    return squared_bits(x - min(max(x, x0), x1), y - min(max(y, y0), y1), z - min(max(z, z0), z1))
+
+
+@inlined
+def _in_order(held: Candidate, new: Candidate) -> tuple[Candidate, Candidate]:
+    swap = new[0] < held[0]
+    return (min(new[0], held[0]), new[1] if swap else held[1]), (max(new[0], held[0]), held[1] if swap else new[1])
+
+
+@inlined
+def _insert(best: Array, k: int, worst: Any, gap: Any, index: Any, next_gap: Any, next_index: Any) -> None:
+    """Sort two candidates into each lane's list."""
+    for slot in range(k):
+        gaps_at = np.uint64(slot * LANES)
+        indices_at = np.uint64((k + slot) * LANES)
+        for lane in range(np.uint64(LANES)):
+            held = best[gaps_at + lane], best[indices_at + lane]
+            held, (gap[lane], index[lane]) = _in_order(held, (gap[lane], index[lane]))
+            held, (next_gap[lane], next_index[lane]) = _in_order(held, (next_gap[lane], next_index[lane]))
+            best[gaps_at + lane], best[indices_at + lane] = held
+            worst[lane] = held[0]
 
 
 @kernel
@@ -118,18 +131,21 @@ def _search(
         centre_x += xs[lane] / np.float32(LANES)
         centre_y += ys[lane] / np.float32(LANES)
         centre_z += zs[lane] / np.float32(LANES)
+    early_gap, early_index, waiting = stack_row(np.int32), stack_row(np.int32), False
     stack[0], depth = 1, 1
     while depth:
         depth -= 1
         node = stack[depth]
-        closer = False
+        box = _box(boxes, node)
+        # A maximum vectorises, where an `or` of the comparisons does not.
+        slack = np.int32(0)
         for lane in range(LANES):
-            closer |= _box_gap(boxes, node, xs[lane], ys[lane], zs[lane]) < worst[lane]
-        if not closer:
+            slack = max(slack, np.int32(worst[lane] - _box_gap(box, xs[lane], ys[lane], zs[lane])))
+        if not slack:
             continue
         if node < leaves:
-            left = _box_gap(boxes, 2 * node, centre_x, centre_y, centre_z)
-            right_first = _box_gap(boxes, 2 * node + 1, centre_x, centre_y, centre_z) < left
+            left = _box_gap(_box(boxes, 2 * node), centre_x, centre_y, centre_z)
+            right_first = _box_gap(_box(boxes, 2 * node + 1), centre_x, centre_y, centre_z) < left
             stack[depth] = 2 * node + 1 - right_first
             stack[depth + 1] = 2 * node + right_first
             depth += 2
@@ -150,18 +166,17 @@ def _search(
                 closer |= gap[lane] < worst[lane]
             if not closer:
                 continue
-            for slot in range(k):
-                gaps_at = np.uint64(slot * LANES)
-                indices_at = np.uint64((k + slot) * LANES)
-                for lane in range(np.uint64(LANES)):
-                    held_gap = best[gaps_at + lane]
-                    held_index = best[indices_at + lane]
-                    new_gap, new_index = gap[lane], index[lane]
-                    swap = new_gap < held_gap
-                    best[gaps_at + lane] = worst[lane] = min(new_gap, held_gap)
-                    best[indices_at + lane] = new_index if swap else held_index
-                    gap[lane] = max(new_gap, held_gap)
-                    index[lane] = held_index if swap else new_index
+            # Storing the lists costs more than comparing, so candidates go through them in pairs.
+            if waiting:
+                _insert(best, k, worst, early_gap, early_index, gap, index)
+            else:
+                for lane in range(LANES):
+                    early_gap[lane], early_index[lane] = gap[lane], index[lane]
+            waiting = not waiting
+    if waiting:
+        for lane in range(LANES):
+            gap[lane] = FAR
+        _insert(best, k, worst, early_gap, early_index, gap, index)
     for lane in range(len(rows)):
         if k == 1:
             out[rows[lane], 0] = index[lane] if worst[lane] < FAR else 0
@@ -224,7 +239,7 @@ def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, gaps: Array, ou
             high = min(low + LEAVES_PER_TASK * LANES, size)
             _compare_all(queries[low:high], cloud[:cloud_size], own_gaps[low:], own_out[low:])
         elif size and cloud_size:
-            best = np.empty(2 * k * LANES, np.int32)
+            best = aligned(2 * k * LANES)
             stack = np.empty(64, np.int64)
             leaves = _leaf_count(size)
             theirs = order[1 - side, row, :cloud_size]

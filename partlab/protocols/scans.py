@@ -38,6 +38,7 @@ def scan_cases(
     data: ScanData, scans: ShapeSet, of_target: bool = True, originals: Sequence[CachedShapes | None] = ()
 ) -> Cases:
     """``originals`` has, for each source of simulated scans, their shapes: a scan keeps only a sample of its own."""
+    rows = [{} if shapes is None else {name: row for row, name in enumerate(shapes.ids)} for shapes in originals]
 
     def build(number: int) -> Case:
         source = scans.rows[number][0]
@@ -45,7 +46,7 @@ def scan_cases(
         scan = data.framed(stored)
         surface = scan.complete
         if originals and (shapes := originals[source]) is not None and stored.complete is not None:
-            _, surface = scan_of(shapes[shapes.ids.index(scan.id)], any_heading=data.frame == "input")
+            _, surface = scan_of(shapes[rows[source][scan.id]], any_heading=data.frame == "input")
             surface = surface if data.frame == "input" else _in_cube(stored.complete, surface)
         return Case(
             scan.id, scan.points, scan.complete, *data.scan_axes(source if of_target else None), surface=surface

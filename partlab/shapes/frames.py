@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
 from math import ceil, pi, tau
 
 import numpy as np
@@ -63,12 +64,18 @@ def turn(points: Tensor, angles: Tensor) -> Tensor:
     return torch.stack([cos * x + sin * z, y, cos * z - sin * x], -1)
 
 
+def product(*matrices: Tensor) -> Tensor:
+    """Their matrix product, which autocast would round too coarsely for coordinates."""
+    with torch.autocast(matrices[0].device.type, enabled=False):
+        return reduce(torch.matmul, matrices)
+
+
 def rotation_matrices(vectors: Tensor) -> Tensor:
     """(B, 3, 3) rotations by (B, 3) rotation vectors, for column vectors. One along y is that of :func:`turn`."""
     angles = vectors.norm(dim=-1)[:, None, None]
     identity = torch.eye(3, device=vectors.device)
     skew = torch.linalg.cross(identity[None], vectors[:, None])
-    return identity + (angles / pi).sinc() * skew + (angles / tau).sinc().square() / 2 * skew @ skew
+    return identity + (angles / pi).sinc() * skew + (angles / tau).sinc().square() / 2 * product(skew, skew)
 
 
 def quaternion_matrices(quaternions: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from partlab.data.scans import ScanBatch
 from partlab.data.simulated import SCAN_POINTS
 from partlab.errors import PartlabError
 from partlab.inference.placement import samples
+from partlab.inference.precision import fast_layers
 from partlab.nets import Observation
 from partlab.protocols.benchmarks import ScanCompletion
 from partlab.protocols.methods import place_cases
@@ -60,20 +61,33 @@ class ScanStage(CompletionStage):
         return self.NEEDS_SCANS
 
     def on_fit_start(self) -> None:
-        """The segmenter is frozen, so the training scans are posed and labelled once."""
         if self.NEEDS_SCANS and self.data.scan_ratio <= 0:
             raise PartlabError(f"{type(self).__name__} learns from scans; --data.scan_ratio must be above 0")
         if not self.adapts:
             return
-        cases = scan_cases(self.data, self.data.scans("train"))
-        clouds = []
-        labels = []
-        for numbers in torch.arange(len(cases)).split(self.data.batch_size):
-            placements = place_cases(self.pipeline, [cases.build(number) for number in numbers.tolist()])
-            clouds.append(subsample(samples(self.pipeline, placements), self.network.dims.input_points))
-            labels.append(self.pipeline.decompose(clouds[-1]).to(torch.int8))
-        self.posed_scans = nn.Buffer(torch.cat(clouds), persistent=False)
-        self.posed_labels = nn.Buffer(torch.cat(labels), persistent=False)
+        self.training_scans = scan_cases(self.data, self.data.scans("train"))
+        self.unposed = set(range(len(self.training_scans)))
+        shape = (len(self.training_scans), self.network.dims.input_points)
+        self.posed_scans = nn.Buffer(torch.zeros(*shape, 3, device=self.device), persistent=False)
+        self.posed_labels = nn.Buffer(torch.zeros(shape, dtype=torch.int8, device=self.device), persistent=False)
+
+    def on_before_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        """The segmenter is frozen, so a scan is posed and labelled once, when it is first drawn."""
+        if self.trainer.training and self.adapts:
+            (*_, scan_rows), _ = batch
+            for row in self.unposed.intersection(scan_rows.tolist()):
+                self._pose(row)
+        return batch
+
+    def _pose(self, row: int) -> None:
+        """On its own, so that the result does not depend on what it was drawn with."""
+        assert self.pipeline.segmenter is not None
+        with fast_layers(self.device, self.pipeline.segmenter):
+            placements = place_cases(self.pipeline, [self.training_scans.build(row)])
+            cloud = subsample(samples(self.pipeline, placements), self.network.dims.input_points)
+            self.posed_labels[row] = self.pipeline.decompose(cloud)[0]
+        self.posed_scans[row] = cloud[0]
+        self.unposed.remove(row)
 
     def real_scans(self, rows: Tensor) -> Observation:
         """A batch's ``scan_rows`` as the network sees them, half of them mirrored."""

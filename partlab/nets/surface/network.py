@@ -15,7 +15,7 @@ from partlab.nets.surface.hidden_base import MIN_HIDDEN_HEIGHT, HiddenBase, whol
 from partlab.nets.surface.recogniser import PATCH_POINTS, THINNING, UP_BINS, Overview, Recogniser
 from partlab.nets.surface.selection import select
 from partlab.nets.surface.volume import Volume
-from partlab.shapes.frames import bounds, even_directions, quaternion_matrices, rotation_matrices, turn
+from partlab.shapes.frames import bounds, even_directions, product, quaternion_matrices, rotation_matrices, turn
 from partlab.shapes.sampling import pick, subsample
 
 MAX_FLOOR_SURPRISE = 0.8
@@ -84,6 +84,7 @@ class SurfaceNet(CompletionNetwork):
     MINIMUMS: ClassVar[Minimums] = {"input_points": (THINNING * PATCH_POINTS,), "recogniser_width": (4,)}
     MULTIPLE_OF: ClassVar[dict[str, str]] = {"coarse_width": "heads", "recogniser_width": "heads"}
     SAMPLER_ARGUMENTS = ("threshold",)
+    LARGE_SIZES = ("small", "paper")
     CLOUDS_AT_ONCE = 8
     chooses_parts = recognises = True
 
@@ -145,16 +146,16 @@ class SurfaceNet(CompletionNetwork):
     def up_scores(self, points: Tensor, directions: Tensor) -> Tensor:
         quaternions = torch.randn(UP_VIEWS, 4, generator=torch.Generator().manual_seed(0))
         rotations = quaternion_matrices(quaternions).to(points)
-        views = [self._thinned(points, start) @ rotation.T for start, rotation in enumerate(rotations)]
+        views = [product(self._thinned(points, start), rotation.T) for start, rotation in enumerate(rotations)]
         votes = self.recogniser(torch.cat(views)).up.softmax(-1).unflatten(0, (UP_VIEWS, -1))
-        nearness = (UP_SHARPNESS * even_directions(UP_BINS, points.device) @ rotations @ directions.T).softmax(1)
-        return (votes @ nearness).clamp(min=1e-9).log().mean(0)
+        nearness = (UP_SHARPNESS * product(even_directions(UP_BINS, points.device), rotations, directions.T)).softmax(1)
+        return product(votes, nearness).clamp(min=1e-9).log().mean(0)
 
     def pose_error(self, points: Tensor, closely: bool = False) -> Tensor:
         heading = self._heading(points, rounds=int(closely))
         posed = turn(points, -heading)
         rotation = (self._review(posed)[0] if closely else self._overview(posed)).rotation
-        return rotation_matrices(heading[:, None] * heading.new_tensor([0, 1, 0])) @ rotation_matrices(rotation)
+        return product(rotation_matrices(heading[:, None] * heading.new_tensor([0, 1, 0])), rotation_matrices(rotation))
 
     def kind_odds(self, points: Tensor) -> Tensor:
         """(B, K) of upright clouds at any heading, by the recogniser alone, which is far quicker than the field."""

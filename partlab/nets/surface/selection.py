@@ -1,34 +1,23 @@
 """Which of the points that the field found are added to a scan."""
 
-import torch
 from torch import Tensor
 
 from partlab import ops
 from partlab.nets.base import Observation
+from partlab.nets.surface.grain import FAR, Grain
 from partlab.nets.surface.hidden_base import HiddenBase
 from partlab.nets.surface.volume import Volume
-from partlab.shapes.sampling import pick
 
 # New points keep this many times the scan's spacing away from it, within these shares of the diagonal.
 GAP_SPACINGS = 3.2
 MIN_GAP = 0.012
 MAX_GAP = 0.028
-SPACING_POINTS = 256
 MIN_WHOLE_PROBABILITY = 0.02
 # An input that seems whole is added to only around points this sure and this far from it, as a missing leg's are.
 SEED_PROBABILITY = 0.7
 SEED_DISTANCE = 0.08
-FAR = 1e3
 LAYERS = 20
 LAYER_SHARE = 0.6
-
-
-def _spacing(points: Tensor) -> Tensor:
-    """(B, 1) the median distance to the nearest other point. A sparse cloud repeats its points, side by side."""
-    repeated = (points[:, 1:] == points[:, :-1]).all(-1)
-    distinct = torch.cat([points[:, :1], points[:, 1:].masked_fill(repeated[..., None], FAR)], 1)
-    queries = ops.gather(points[:, 1:], pick(~repeated, SPACING_POINTS))
-    return ops.knn(queries, distinct, 2)[0][..., 1].median(1, keepdim=True).values
 
 
 def _layer_thresholds(heights: Tensor, probability: Tensor, volume: Volume, threshold: float) -> Tensor:
@@ -53,7 +42,7 @@ def select(
     heights = points[..., 1]
     diagonal = volume.diagonal[:, 0]
     distances = ops.nearest_distances(points, seen.points) / diagonal
-    kept = distances > (GAP_SPACINGS * _spacing(seen.points) / diagonal).clamp(MIN_GAP, MAX_GAP)
+    kept = distances > (GAP_SPACINGS * Grain.of(seen.points).spacing / diagonal).clamp(MIN_GAP, MAX_GAP)
     kept &= probability > _layer_thresholds(heights, probability, volume, threshold)
     kept &= ~volume.on_floor[:, None] | (heights >= volume.box[:, :1, 1])
 

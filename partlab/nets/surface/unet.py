@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from partlab.nets.layers import Block
+from partlab.nets.surface.grain import GRAIN_FEATURES, Grain
 from partlab.nets.surface.volume import AXIS_FEATURES, GRID_CHANNELS, Volume
 
 # Tokens of no cell, in which the transformer can gather what holds for the whole object.
@@ -85,6 +86,7 @@ class UNet(nn.Module):
         # Normal draws on the meta device would import the compiler, and add a second to every command.
         self.positions = nn.Parameter(torch.empty(1, (dims.grid // 8) ** 3, coarse).uniform_(-0.7, 0.7))
         self.registers = nn.Parameter(torch.empty(1, REGISTERS, coarse).uniform_(-0.35, 0.35))
+        self.grain = nn.Linear(GRAIN_FEATURES, coarse, bias=False)
         self.transformer = nn.Sequential(*(Block(coarse, dims.heads, 3 * coarse) for _ in range(dims.layers)))
         self.norm = nn.LayerNorm(coarse)
         self.from_coarse = nn.Linear(coarse, 8 * middle)
@@ -97,10 +99,11 @@ class UNet(nn.Module):
         """The features of the fine and the middle level, and (B, REGISTERS + 1, C) those of the whole object."""
         with torch.autocast(points.device.type, enabled=False):
             grid = volume.draw(points, self.side)
+            registers = self.registers + self.grain(Grain.of(points).features(volume.diagonal[:, 0]))[:, None]
         fine = torch.bmm(grid.mT, 3 * self.stem.weight.T.expand(len(grid), -1, -1)).unflatten(1, (self.side // 2,) * 3)
         middle = self.down(self.to_middle(merge_cells(fine.relu())) + self.middle_place(volume, self.side // 4))
         coarse = self.coarse_norm(self.to_coarse(merge_cells(middle))) + self.coarse_place(volume, self.side // 8)
-        tokens = torch.cat([self.registers.expand(len(points), -1, -1), coarse.flatten(1, 3) + self.positions], 1)
+        tokens = torch.cat([registers, coarse.flatten(1, 3) + self.positions], 1)
         tokens = self.norm(self.transformer(tokens.to(middle.dtype)))
         summary = torch.cat([tokens[:, :REGISTERS], 2 * tokens[:, REGISTERS:].mean(1, keepdim=True)], 1)
         coarse = tokens[:, REGISTERS:].unflatten(1, coarse.shape[1:4])

@@ -13,7 +13,7 @@ from partlab.shapes.shape import Shape
 # How often each kind is drawn among all furniture. Chairs and tables vary the most.
 ODDS = {
     "chair": 32,
-    "table": 28,
+    "table": 33,
     "stool": 6,
     "cabinet": 7,
     "bookshelf": 6,

@@ -9,9 +9,11 @@ from partlab.shapes import furniture
 from partlab.shapes.categories import Y
 from partlab.shapes.furniture.assorted import beds, chairs, fixtures, lamps, others, seating, storage, tables
 from partlab.shapes.furniture.assorted.solids import Designer, all_surfaces, moved
-from partlab.shapes.furniture.surfaces import Design, DesignSampler, Piece
+from partlab.shapes.furniture.surfaces import Design, DesignSampler, Piece, Surface
 
-BASIC_SHARE = 0.2
+BASIC_SHARE = 0.15
+# Modellers often leave out the faces that look at the floor.
+OPEN_BELOW_SHARE = 0.05
 
 _OWN_DESIGNERS: dict[str, Designer] = {
     "chair": chairs.chair,
@@ -29,9 +31,15 @@ _OWN_DESIGNERS: dict[str, Designer] = {
 }
 
 
+def _open_below(surface: Surface) -> Surface:
+    return surface[1:] if len(surface) > 3 and (surface[:2, :, Y] == surface[..., Y].min()).all() else surface
+
+
 def _design(kind: str, rng: DesignSampler) -> Design:
     basic = kind in furniture.DESIGNERS and rng.bernoulli(BASIC_SHARE)
     design = (furniture.DESIGNERS if basic else _OWN_DESIGNERS)[kind](rng)
+    if rng.bernoulli(OPEN_BELOW_SHARE):
+        design = {name: Piece(piece.style, list(map(_open_below, piece.surfaces))) for name, piece in design.items()}
     # Slanted feet and rockers dip below the height that they were drawn from.
     floor = min(float(surface[..., Y].min()) for surface in all_surfaces(design))
     return {name: Piece(piece.style, moved(piece.surfaces, y=-floor)) for name, piece in design.items()}

@@ -238,9 +238,41 @@ def crossed(rng: DesignSampler, x: float, z: float, height: float, stock: Stock)
     return Piece("crossed", surfaces)
 
 
+def free_form(rng: DesignSampler, x: float, z: float, height: float, radial: bool = False) -> Piece:
+    """Legs of any line, repeated by symmetry, so that a network learns to copy a leg rather than to recall one."""
+    stock = timber(rng) if rng.bernoulli(0.45) else metal(rng)
+    count = rng.integer(3, 5)
+    reach = rng.generator.uniform(0.05, 1.1, (count, 2))
+    reach[0] = rng.generator.uniform(0.7, 1.15, 2)
+    reach[-1] = rng.generator.uniform(0.4, 0.95, 2)
+    match rng.style(diagonal=2, side=1.5, front=1):
+        case "diagonal":
+            reach[:, 1] = reach[:, 0]
+        case "side":
+            reach[:, 0] = reach[-1, 0]
+        case "front":
+            reach[:, 1] = reach[-1, 1]
+    levels = np.r_[0, np.sort(rng.generator.uniform(0.05, 0.95, count - 2)), 1] * height
+    controls = np.stack([reach[:, 0] * x * (not radial), levels, reach[:, 1] * z], -1)
+    path = curve(controls, 10) if rng.bernoulli(0.6) else bent(controls, rng.uniform(0.02, 0.15))
+    leg = stock.rod(path, leg_profile(rng, stock))
+    joint = at_height(path, height * rng.uniform(0.1, 0.7))
+    if radial:
+        legs = around(rng.integer(3, 6), leg, start=np.pi / 4)
+        return Piece("", legs + [hoop(joint[Z], joint[Y], 0.008)] * rng.bernoulli(0.5))
+    legs = fourfold(leg)
+    if rng.bernoulli(0.45):
+        legs += stretchers(rng, path, path * [1, 1, -1], stock, height)
+    elif rng.bernoulli(0.25):
+        legs.append(box(about(joint[X]), about(0.006, joint[Y]), about(joint[Z])))
+    return Piece("", legs)
+
+
 def seat_base(rng: DesignSampler, x: float, z: float, height: float) -> Piece:
     """Any base that is complete without the back."""
-    match rng.style(tube=4, splayed=3, straight=2, eiffel=1, sled=2, swivel=2, pedestal=2, cantilever=0.6):
+    match rng.style(tube=4, splayed=3, straight=2, eiffel=1, sled=2, swivel=2, pedestal=2, free=2, cantilever=0.6):
+        case "free":
+            return free_form(rng, x, z, height)
         case "tube":
             return tube_legs(rng, x, z, height)
         case "splayed":

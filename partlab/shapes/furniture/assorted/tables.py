@@ -1,17 +1,17 @@
-"""Tables and desks."""
+"""Tables."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from partlab.shapes.categories import Y, Z
-from partlab.shapes.furniture.assorted import bases
+from partlab.shapes.furniture.assorted import bases, desks
 from partlab.shapes.furniture.assorted.solids import (
     SQUARE,
     Stock,
     about,
+    bent,
     box,
-    either_side,
     fourfold,
     metal,
     moved,
@@ -22,7 +22,6 @@ from partlab.shapes.furniture.assorted.solids import (
     sometimes,
     stack,
     timber,
-    turned,
 )
 from partlab.shapes.furniture.assorted.storage import carcass, fronts
 from partlab.shapes.furniture.assorted.table_bases import end_frames
@@ -56,8 +55,8 @@ def _size(rng: DesignSampler) -> Size:
 
 
 def _top(rng: DesignSampler, x: float, z: float, height: float) -> Piece:
-    style = rng.style(square=8, rounded=1.5, slatted=0.8, tray=0.4)
-    y = (height, height + rng.uniform(0.012, 0.04) + sometimes(rng, 0.25, 0, 0.045))
+    style = rng.style(square=8, rounded=1.5, slatted=0.8, tray=0.4, inset=1.2, drop_leaf=0.25)
+    y = (height, height + rng.uniform(0.008, 0.04) + sometimes(rng, 0.25, 0, 0.045))
     if style == "rounded":
         return Piece(style, [padded(rounded_rectangle(x, z, rng.uniform(0.03, 0.12)), y, 0.006)])
     if style == "slatted":
@@ -65,14 +64,21 @@ def _top(rng: DesignSampler, x: float, z: float, height: float) -> Piece:
         half = z / count * rng.uniform(0.8, 0.96)
         slats = [box(about(x), y, about(half, at)) for at in np.linspace(half - z, z - half, count)]
         return Piece(style, slats + paired(box(about(0.025, x * 0.8), about(0.012, height), about(z))))
+    if style == "inset":
+        rail = rng.uniform(0.03, 0.09)
+        frame = bases.apron(x - rail / 2, z - rail / 2, y[1], y[1] - y[0] + 0.02, rail)
+        return Piece("square", [*frame, box(about(x - rail), (y[1] - 0.008, y[1] - 0.002), about(z - rail))])
     surfaces = [box(about(x), y, about(z))]
+    if style == "drop-leaf":
+        leaf = box(about(x), (height * rng.uniform(0.3, 0.7), height), (z, z + 0.02))
+        surfaces += [leaf, leaf * [1, 1, -1]][: rng.integer(1, 2)]
     if style == "tray":
         surfaces += bases.apron(x, z, y[1] + 0.03, 0.04, 0.012)
     return Piece("square", surfaces)
 
 
 def _shelf(rng: DesignSampler, x: float, z: float, level: float) -> list[Surface]:
-    y = about(rng.uniform(0.006, 0.016), level)
+    y = about(rng.uniform(0.003, 0.014), level)
     if rng.bernoulli(0.8):
         return [box(about(x), y, about(z))]
     count = rng.integer(4, 8)
@@ -123,6 +129,39 @@ def _end_supported(rng: DesignSampler) -> Design:
     return {"top": top, "leg": end_frames(rng, inner, z * (1 - inset * rng.uniform(0, 1)), height)}
 
 
+def _free_form(rng: DesignSampler) -> Design:
+    x, z, height = _size(rng)
+    share = rng.uniform(0.7, 1)
+    return {"top": _top(rng, x, z, height), "leg": bases.free_form(rng, x * share, z * share, height)}
+
+
+def _folded(rng: DesignSampler) -> Design:
+    """One slab that bends down at its ends, or into a C or a ring."""
+    x, z, height = _size(rng)
+    half = rng.uniform(0.005, 0.035)
+    path = [(-x, half, 0), (-x, height, 0), (x, height, 0), (x, half, 0)]
+    form = rng.style(arch=5, ring=1.5, hook=1.5)
+    path = {"arch": path, "ring": [(0, half, 0), *path, (0, half, 0)], "hook": [(x, half, 0), *path[:3]]}[form]
+    spine = bent(path, 2.5 * half + sometimes(rng, 0.4, 0.02, 0.12))
+    level = np.flatnonzero(spine[:, Y] > height - 1e-6)
+    ends = [spine[: level[0] + 1], spine[level[-1] :]]
+    legs = [plank(end, 2 * z, 2 * half, Z) for end in ends if len(end) > 1]
+    if form == "arch" and rng.bernoulli(0.3):
+        legs += _shelf(rng, x, z, height * rng.uniform(0.2, 0.65))
+    return {"top": Piece("square", [plank(spine[level], 2 * z, 2 * half, Z)]), "leg": Piece("panel", legs)}
+
+
+def _draped(rng: DesignSampler) -> Design:
+    x, z, height = _size(rng)
+    rounded = rng.bernoulli(0.4)
+    plan = outline(2 if rounded else 30, 48) * (x, z)
+    folds = 1 + rng.uniform(0, 0.05) * np.cos(np.linspace(0, 24 * np.pi, len(plan)))[:, None]
+    hem = height * rng.uniform(0.1, 0.8)
+    cloth = stack([plan * folds * rng.uniform(1, 1.08), plan], (hem, height + 0.01))[1:]
+    share = 0.62 if rounded else 0.9
+    return {"top": Piece("", [cloth]), "leg": bases.four_legs(rng, x * share, z * share, height, timber(rng, 1.3))}
+
+
 def _central(rng: DesignSampler) -> Design:
     """Round, oval and polygonal tops, and square ones on a column."""
     _, z, height = _size(rng)
@@ -135,11 +174,13 @@ def _central(rng: DesignSampler) -> Design:
         rim = rng.bernoulli(0.3)
         levels = [height, height + 0.06] if rim else [height - rng.uniform(0.04, 0.09), height]
         top.append(lathe([x if rim else x * 0.86] * 2, levels, depth=z / x))
-    form = "column" if style == "square" else rng.style(column=4, radial=4 * (x == z), four=2.5, drum=0.6)
+    form = "column" if style == "square" else rng.style(column=4, radial=4 * (x == z), four=2.5, drum=0.6, free=2.5)
     if form == "column":
         legs = bases.pedestal(rng, z * rng.uniform(0.5, 0.8), height, 1 + sometimes(rng, 0.55, 0.1, 1.4))
     elif form == "radial":
         legs = bases.radial_legs(rng, z, height)
+    elif form == "free":
+        legs = bases.free_form(rng, x * 0.8, z * 0.8, height, radial=x == z)
     elif form == "four":
         legs = bases.four_legs(
             rng, x * 0.64, z * 0.64, height, timber(rng, 1.15), sometimes(rng, 0.5, 0.04, 0.22), 0.35
@@ -148,70 +189,6 @@ def _central(rng: DesignSampler) -> Design:
         radii = np.array([rng.uniform(0.4, 0.95), rng.uniform(0.25, 0.9), rng.uniform(0.4, 0.9)])
         legs = Piece("pedestal", [stack(plan * (x, z) * radii[:, None, None], [0, height / 2, height])])
     return {"top": Piece("" if style == "polygon" else style, top), "leg": legs}
-
-
-def _drawer_unit(rng: DesignSampler, x: float, z: float, height: float) -> list[Surface]:
-    low = sometimes(rng, 0.4, 0.04, 0.5)
-    y = (low, height)
-    if rng.bernoulli(0.25):
-        surfaces = carcass(about(x), y, z, 0.018, rng.integer(1, 3), 1, True)
-    else:
-        surfaces = [box(about(x), y, about(z)), *fronts(rng, about(x), y, z, 1, rng.integer(1, 4))]
-    if low:
-        surfaces += fourfold(box((x - 0.035, x), (0, low), (z - 0.035, z)))
-    return surfaces
-
-
-def _desk(rng: DesignSampler) -> Design:
-    x = rng.uniform(0.5, 0.9)
-    z = rng.uniform(0.24, 0.4)
-    height = rng.uniform(0.69, 0.76)
-    overhang = sometimes(rng, 0.5, 0.01, 0.04)
-    y = (height, height + rng.uniform(0.018, 0.05))
-    top = [box(about(x + overhang), y, about(z + overhang))]
-    half = min(rng.uniform(0.16, 0.24), 0.33 * x)
-    cornered = rng.bernoulli(0.2)
-    drawers = not cornered or rng.bernoulli(0.5)
-    panelled = rng.bernoulli(0.6)
-
-    def end_support(at: float) -> list[Surface]:
-        if panelled:
-            return [box(about(0.011, at), (0, height), about(z))]
-        return [box(about(0.02, at), (0, height), about(0.02, side * (z - 0.02))) for side in (1, -1)]
-
-    unit = moved(_drawer_unit(rng, half, z, height), x - half) if drawers else end_support(x - 0.02)
-    legs = paired(*unit) if not cornered and rng.bernoulli(0.3) else unit + end_support(0.02 - x)
-    if panelled and rng.bernoulli(0.8):
-        legs.append(box(about(x), (height * rng.uniform(0, 0.7), height), (0.02 - z, 0.038 - z)))
-    if cornered:
-        end = z + rng.uniform(0.35, 1)
-        wing = 2 * z * rng.uniform(0.7, 1)
-        top.append(box((-x - overhang, wing - x), y, (z, end)))
-        legs += moved(
-            turned([part * [1, 1, wing / (2 * z)] for part in end_support(0)], Y, np.pi / 2),
-            wing / 2 - x,
-            0,
-            end - 0.02,
-        )
-    elif rng.bernoulli(0.4):
-        top.append(box((-x, x - 2 * half), (height - rng.uniform(0.06, 0.13), height), (-z * 0.6, z)))
-    if rng.bernoulli(0.18):
-        depth = rng.uniform(0.08, 0.14)
-        hutch = carcass(
-            about(x),
-            (height, height + rng.uniform(0.15, 0.75)),
-            depth,
-            0.018,
-            rng.integer(1, 2),
-            rng.integer(1, 3),
-            rng.bernoulli(0.7),
-        )
-        top += moved(hutch, z=depth - z)
-    flip = [either_side(rng), 1, 1]
-    return {
-        "top": Piece("" if cornered else "square", [surface * flip for surface in top]),
-        "leg": Piece("drawer" if drawers else "", [surface * flip for surface in legs]),
-    }
 
 
 def _picnic(rng: DesignSampler) -> Design:
@@ -282,48 +259,21 @@ def _block(rng: DesignSampler) -> Design:
     return {"top": top, "leg": Piece("", body + (bases.feet(rng, x, z, low) if low else []))}
 
 
-def _workstation(rng: DesignSampler, x: float, z: float, height: float) -> list[Surface]:
-    """The supports of a run of desks along x."""
-    bays = max(1, round(2 * x / rng.uniform(1.1, 2)))
-    half = x / bays
-    form = rng.style(legs=3, frames=5, panels=2)
-    if form == "legs":
-        bay = bases.four_legs(rng, half - 0.03, z - 0.04, height, metal(rng, 1.8), 0, 0).surfaces
-    elif form == "frames":
-        bay = end_frames(rng, half * rng.uniform(0.7, 1), z * rng.uniform(0.6, 1), height).surfaces
-    else:
-        bay = paired(box((half - 0.025, half), (0, height), about(z * rng.uniform(0.7, 1))))
-    supports = [surface for at in np.linspace(half - x, x - half, bays) for surface in moved(bay, at)]
-    if rng.bernoulli(0.25):
-        supports += moved(_drawer_unit(rng, 0.21, min(z, 0.3), height), rng.uniform(-1, 1) * (x - 0.21))
-    return supports
-
-
-def _office(rng: DesignSampler) -> Design:
-    """Conference tables, and desks pushed together in a row, an L or a U."""
-    height = rng.uniform(0.69, 0.74)
-    y = (height, height + rng.uniform(0.02, 0.04))
-    wings = {"row": [], "corner": [either_side(rng)], "bay": [-1, 1]}[rng.style(row=5, corner=4, bay=1)]
-    x = rng.uniform(0.9, 2.8)
-    z = rng.uniform(0.3, 0.42 if wings else 0.8)
-    top = [box(about(x), y, about(z))]
-    legs = _workstation(rng, x, z, height)
-    for side in wings:
-        reach = rng.uniform(0.4, 1.2)
-        place = (side * (x - z), 0, z + reach)
-        top += moved([box(about(z), y, about(reach))], *place)
-        legs += moved(turned(_workstation(rng, reach, z, height), Y, np.pi / 2), *place)
-    return {"top": Piece("" if wings else "square", top), "leg": Piece("", legs)}
-
-
 def table(rng: DesignSampler) -> Design:
     return one_of(
         rng,
         (40, _legged),
         (20, _end_supported),
         (18, _central),
-        (12, _desk),
-        (14, _office),
+        (7, _free_form),
+        (3.5, _folded),
+        (1.5, _draped),
+        (10, desks.desk),
+        (7, desks.writing_desk),
+        (3, desks.computer_stand),
+        (2.5, desks.counter),
+        (15, desks.office),
+        (3, desks.conference),
         (2.5, _picnic),
         (2, _trolley),
         (1.2, _nest),
