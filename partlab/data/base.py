@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from lightning import LightningDataModule
 from torch import Tensor
+from torch.utils import _pytree as pytree
 from torch.utils.data import DataLoader
 
 from partlab.data.clusters import Clusters
@@ -200,6 +201,9 @@ class ShapeData(LightningDataModule):
     def transfer_batch_to_device(self, batch: Any, device: torch.device, dataloader_idx: int) -> Any:
         if isinstance(batch, CaseBatch):
             return batch
+        if device.type == "cuda":
+            # A copy from pageable memory would wait for the previous step to end.
+            batch = pytree.tree_map_only(Tensor, Tensor.pin_memory, batch)
         return super().transfer_batch_to_device(batch, device, dataloader_idx)
 
     def _case_loader(self, split: str) -> DataLoader[Any]:

@@ -9,8 +9,10 @@ import torch
 from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
 from partlab.data.depth_camera import look, point_spacing
 from partlab.data.sources import code_version
+from partlab.data.workers import in_parallel
 from partlab.digests import digest
 from partlab.shapes.frames import even_directions, to_unit_sphere
+from partlab.shapes.shape import Shape
 
 VIEWS = 20
 DISTANCE = 6.0
@@ -26,15 +28,18 @@ def outer_points(points: np.ndarray) -> np.ndarray:
     return view.seen.any(0).numpy()
 
 
+def _outer_surface(shape: Shape) -> Shape:
+    points = to_unit_sphere(shape.points)
+    kept = outer_points(points)
+    labels = None if shape.labels is None else shape.labels[kept]
+    return replace(shape, points=points[kept].astype(np.float32), labels=labels, instances=None)
+
+
 def outer_surfaces(shapes: CachedShapes) -> CachedShapes:
     """The shapes at radius 1, without their inner points."""
 
     def outer() -> Iterator[SignedShape]:
-        for index in range(len(shapes)):
-            shape = shapes[index]
-            points = to_unit_sphere(shape.points)
-            kept = outer_points(points)
-            labels = None if shape.labels is None else shape.labels[kept]
-            yield replace(shape, points=points[kept], labels=labels, instances=None), shapes.signatures[index]
+        surfaces = in_parallel(_outer_surface, [shapes[index] for index in range(len(shapes))])
+        return zip(surfaces, shapes.signatures, strict=True)
 
     return cache_shapes(digest("outer", shapes.fingerprint), code_version(), outer)

@@ -1,7 +1,7 @@
 """From a folder that the user names to cached shapes in partlab's frame."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain, islice
@@ -17,8 +17,9 @@ from rich.progress import track
 from partlab import ops
 from partlab.data.cached_shapes import CachedShapes, SignedShape, cache_shapes
 from partlab.data.readers import Role, find_reader, named_reader
-from partlab.data.readers.base import Reader
+from partlab.data.readers.base import Entry, Reader
 from partlab.data.readers.builtin import Assorted, Builtin, Restyled
+from partlab.data.workers import in_parallel
 from partlab.digests import code_digest, digest
 from partlab.errors import PartlabError
 from partlab.inference.cleaning import MIN_POINTS
@@ -172,26 +173,37 @@ class SourceReader:
             if shape.labels.min() < UNLABELLED or shape.labels.max() >= parts:
                 raise ValueError(f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}")
 
-    def _prepared(self, split: str) -> Iterator[SignedShape]:
-        rotation = orientation(*self.axes)
+    def _signed(self, shape: Shape) -> SignedShape:
+        """Shuffled, cut down and in partlab's frame."""
         limit = FURNITURE_POINTS if self.category == FURNITURE else MAX_CACHED_POINTS
         limit = MAX_PAIR_POINTS if self.role == "pairs" else limit
+        rng = np.random.default_rng(crc32(shape.id.encode()))
+        rows = rng.permutation(len(shape.points))[:limit]
+        clouds = [shape.points[rows]]
+        if shape.complete is not None:
+            clouds.append(shape.complete[rng.permutation(len(shape.complete))[:limit]])
+        both = np.concatenate(clouds).astype(np.float64) @ orientation(*self.axes).T
+        both = (both if self.reader.normalised else to_unit_sphere(both)).astype(np.float32)
+        marks = {name: getattr(shape, name) for name in ("labels", "instances", "views")}
+        marks = {name: values[rows] for name, values in marks.items() if values is not None}
+        complete = None if shape.complete is None else both[len(rows) :]
+        return replace(shape, points=both[: len(rows)], complete=complete, **marks), shape_signatures(shape)
+
+    def _generated(self, entry: Entry) -> SignedShape:
+        shape = entry.read()
+        assert shape is not None
+        self._check(shape)
+        return self._signed(shape)
+
+    def _prepared(self, split: str) -> Iterable[SignedShape]:
+        # Other readers hold open files, which cannot go to another process.
+        if isinstance(self.reader, Builtin):
+            shapes = in_parallel(self._generated, list(self.reader.entries(split)))
+        else:
+            shapes = map(self._signed, self._checked(split))
         console = Console(stderr=True)
         title = f"Preparing {split} shapes"
-        for shape in track(
-            self._checked(split), title, console=console, transient=True, disable=not console.is_terminal
-        ):
-            rng = np.random.default_rng(crc32(shape.id.encode()))
-            rows = rng.permutation(len(shape.points))[:limit]
-            clouds = [shape.points[rows]]
-            if shape.complete is not None:
-                clouds.append(shape.complete[rng.permutation(len(shape.complete))[:limit]])
-            both = np.concatenate(clouds).astype(np.float64) @ rotation.T
-            both = both if self.reader.normalised else to_unit_sphere(both)
-            marks = {name: getattr(shape, name) for name in ("labels", "instances", "views")}
-            marks = {name: values[rows] for name, values in marks.items() if values is not None}
-            complete = None if shape.complete is None else both[len(rows) :]
-            yield replace(shape, points=both[: len(rows)], complete=complete, **marks), shape_signatures(shape)
+        return track(shapes, title, console=console, transient=True, disable=not console.is_terminal)
 
     @cached_property
     def axes(self) -> tuple[str, str]:

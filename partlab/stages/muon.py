@@ -53,18 +53,23 @@ class MuonAdamW(torch.optim.AdamW):
 
     @torch.no_grad()
     def _step_matrices(self, group: dict[str, Any]) -> None:
+        matrices = [matrix for matrix in group["params"] if matrix.grad is not None]
+        if not matrices:
+            return
+        for matrix in matrices:
+            if not self.state[matrix]:
+                self.state[matrix].update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
+        gradients = [matrix.grad for matrix in matrices]
+        momenta = [self.state[matrix]["momentum"] for matrix in matrices]
+        # On a GPU the time goes into launching kernels, so each operation takes all matrices at once.
+        torch._foreach_lerp_(momenta, gradients, 1 - MOMENTUM)
+        torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
         alike = defaultdict(list)
-        for matrix in group["params"]:
-            if matrix.grad is not None:
-                state = self.state[matrix]
-                if not state:
-                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(matrix))
-                update = matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
-                update = (update / (update.norm() + 1e-12)).to(self.dtype)
-                pair = (matrix.T, update.T) if len(matrix) > matrix.shape[1] else (matrix, update)
-                alike[pair[0].shape].append(pair)
+        for matrix, update in zip(matrices, torch._foreach_lerp(gradients, momenta, MOMENTUM), strict=True):
+            pair = (matrix.T, update.T) if len(matrix) > matrix.shape[1] else (matrix, update)
+            alike[pair[0].shape].append(pair)
         for (_, columns), pairs in alike.items():
-            updates = _orthogonalise(torch.stack([update for _, update in pairs]))
-            for (matrix, _), update in zip(pairs, updates, strict=True):
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.add_(update, alpha=-group["lr"] * UPDATE_RMS * columns**0.5)
+            updates = torch.stack([update for _, update in pairs])
+            updates = _orthogonalise((updates / (updates.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(self.dtype))
+            rate = -group["lr"] * UPDATE_RMS * columns**0.5
+            torch._foreach_add_([matrix for matrix, _ in pairs], updates.float().unbind(), alpha=rate)
