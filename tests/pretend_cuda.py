@@ -117,5 +117,7 @@ def pretend(monkeypatch):
     for name, answer in answers.items():
         monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
     monkeypatch.setattr(torch.cuda, "manual_seed", torch.default_generator.manual_seed)
+    # A CUDA build of torch would ask the driver whether a graph is being recorded.
+    monkeypatch.setattr(torch.accelerator, "current_accelerator", lambda *_, **__: None)
     monkeypatch.setattr(torch, "Generator", Generator)
     return PretendCuda()

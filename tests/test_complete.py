@@ -281,7 +281,7 @@ def test_bf16_changes_an_answer_only_by_rounding(trained, legless, monkeypatch, 
     model, prompt = partlab.load(trained(experiment)), "lanky legs" if experiment == "partflow_chair" else None
     monkeypatch.setattr("partlab.inference.precision.has_bf16", lambda _: True)
     answers = []
-    for model.about["size"] in ("paper", "small"):
+    for model.pipeline.network.size in ("paper", "smoke"):
         with warnings.catch_warnings(action="ignore"):
             answers.append(np.sort(model.complete(legless, prompt, "y", "+z")[0].points, 0))
     assert 0 < np.abs(answers[0] - answers[1]).mean() < 0.01

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -173,7 +173,7 @@ class SourceReader:
             if shape.labels.min() < UNLABELLED or shape.labels.max() >= parts:
                 raise ValueError(f"labels must run from 0 to {parts - 1}, for {', '.join(self.category.part_names)}")
 
-    def _signed(self, shape: Shape) -> SignedShape:
+    def _signed(self, rotation: np.ndarray, shape: Shape) -> SignedShape:
         """Shuffled, cut down and in partlab's frame."""
         limit = FURNITURE_POINTS if self.category == FURNITURE else MAX_CACHED_POINTS
         limit = MAX_PAIR_POINTS if self.role == "pairs" else limit
@@ -182,25 +182,27 @@ class SourceReader:
         clouds = [shape.points[rows]]
         if shape.complete is not None:
             clouds.append(shape.complete[rng.permutation(len(shape.complete))[:limit]])
-        both = np.concatenate(clouds).astype(np.float64) @ orientation(*self.axes).T
+        both = np.concatenate(clouds).astype(np.float64) @ rotation.T
         both = (both if self.reader.normalised else to_unit_sphere(both)).astype(np.float32)
         marks = {name: getattr(shape, name) for name in ("labels", "instances", "views")}
         marks = {name: values[rows] for name, values in marks.items() if values is not None}
         complete = None if shape.complete is None else both[len(rows) :]
         return replace(shape, points=both[: len(rows)], complete=complete, **marks), shape_signatures(shape)
 
-    def _generated(self, entry: Entry) -> SignedShape:
+    def _generated(self, rotation: np.ndarray, entry: Entry) -> SignedShape:
         shape = entry.read()
         assert shape is not None
         self._check(shape)
-        return self._signed(shape)
+        return self._signed(rotation, shape)
 
     def _prepared(self, split: str) -> Iterable[SignedShape]:
+        # Finding the axes reads the source too, and an LMDB file cannot be open twice.
+        rotation = orientation(*self.axes)
         # Other readers hold open files, which cannot go to another process.
         if isinstance(self.reader, Builtin):
-            shapes = in_parallel(self._generated, list(self.reader.entries(split)))
+            shapes = in_parallel(partial(self._generated, rotation), list(self.reader.entries(split)))
         else:
-            shapes = map(self._signed, self._checked(split))
+            shapes = map(partial(self._signed, rotation), self._checked(split))
         console = Console(stderr=True)
         title = f"Preparing {split} shapes"
         return track(shapes, title, console=console, transient=True, disable=not console.is_terminal)

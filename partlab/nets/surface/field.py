@@ -26,6 +26,10 @@ class Features(NamedTuple):
     summary: Tensor
     volume: Volume
 
+    def only(self, rows: slice) -> "Features":
+        volume = Volume(self.volume.box[rows], self.volume.on_floor[rows])
+        return Features(self.fine[rows], self.middle[rows], self.summary[rows], volume)
+
 
 class Reading(NamedTuple):
     """At (B, Q) points: the logit of being ``NEAR`` the surface, the (B, Q, 3) way to it, and its part's logits."""

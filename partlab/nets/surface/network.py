@@ -52,10 +52,6 @@ def _mean(*overviews: Overview) -> Overview:
     return Overview(*(torch.stack(outputs).mean(0) for outputs in zip(*overviews, strict=True)))
 
 
-def _volume(box: Tensor, on_floor: Tensor | bool = False) -> Volume:
-    return Volume(box, torch.zeros_like(box[:, 0, 0], dtype=torch.bool) | on_floor)
-
-
 class SurfaceNet(CompletionNetwork):
     """Says where the surface of a scanned object is, and adds points there where the scan has none.
 
@@ -85,7 +81,8 @@ class SurfaceNet(CompletionNetwork):
     MULTIPLE_OF: ClassVar[dict[str, str]] = {"coarse_width": "heads", "recogniser_width": "heads"}
     SAMPLER_ARGUMENTS = ("threshold",)
     LARGE_SIZES = ("small", "paper")
-    CLOUDS_AT_ONCE = 8
+    # The features of more clouds' queries would not stay in a CPU's cache.
+    CLOUDS_AT_ONCE = 2
     chooses_parts = recognises = True
 
     def __init__(
@@ -121,13 +118,19 @@ class SurfaceNet(CompletionNetwork):
         views = [Overview(*view) for view in zip(*outputs, strict=True)]
         return _mean(*views[:2], *map(_mirrored_overview, views[2:]))
 
+    def _both_ways(self, points: Tensor, box: Tensor, on_floor: Tensor) -> tuple[Features, Features]:
+        """The field of each cloud, and that of its mirror image. ``on_floor`` is (2B,)."""
+        # In one batch, since torch convolves a single cloud three times as slowly on a CPU.
+        volume = Volume(torch.cat([box, _mirrored_box(box)]), on_floor)
+        both = self.field(torch.cat([points, _mirrored(points)]), volume)
+        return both.only(slice(len(points))), both.only(slice(len(points), None))
+
     def _review(self, points: Tensor) -> tuple[Overview, Tensor, Features]:
         """The overview as the field corrects it, the (B,) probability that nothing is lacking, and that field."""
         guess = self._overview(points)
-        box = whole_box(guess, points)
-        features = self.field(points, _volume(box))
+        no_floor = points.new_zeros(2 * len(points), dtype=torch.bool)
+        features, mirrored = self._both_ways(points, whole_box(guess, points), no_floor)
         plain, whole = self.field.review(features, guess)
-        mirrored = self.field(_mirrored(points), _volume(_mirrored_box(box)))
         image, whole_image = self.field.review(mirrored, _mirrored_overview(guess))
         return _mean(plain, _mirrored_overview(image)), ((whole + whole_image) / 2).sigmoid(), features
 
@@ -184,8 +187,7 @@ class SurfaceNet(CompletionNetwork):
 
     def _views(self, points: Tensor, box: Tensor, on_floor: Tensor) -> tuple[Features, Features]:
         """The field; and that of the mirror image, which takes the floor for known so that legs reach it."""
-        image = self.field(_mirrored(points), _volume(_mirrored_box(box), on_floor=True))
-        return self.field(points, _volume(box, on_floor)), image
+        return self._both_ways(points, box, torch.cat([on_floor, torch.ones_like(on_floor)]))
 
     def _box(self, seen: Observation, overview: Overview) -> tuple[Tensor, Tensor]:
         """The whole object's, and (B,) whether it stands on a known floor."""
