@@ -3,9 +3,9 @@
 set -euo pipefail
 venv=$1
 extras=${2:+[$2]}
-cpu_torch="torch==${TORCH:-2.13.0}+cpu"
+cpu_torch="torch==${TORCH:-2.16.0}+cpu"
 
-[ -x "$venv/bin/pip" ] || "${PYTHON:-python3}" -m venv "$venv"
+[ -x "$venv/bin/pip" ] || "${PYTHON:-python$(cat .python-version)}" -m venv "$venv"
 pip="$venv/bin/pip"
 
 # PyPI's torch for Linux brings gigabytes of CUDA libraries, which a machine without a GPU cannot use.

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from time import time
-from typing import TypeVar
 
 from filelock import FileLock
 from platformdirs import user_cache_path
@@ -18,7 +17,6 @@ MAX_UNUSED_DAYS = 30
 # The folder may be one of the user's own, so only what is named and filled like an entry is ever removed.
 _ENTRY_NAME = re.compile(r"[0-9a-f]{16}(-[0-9a-f]{16})?")
 _ENTRY_FILES = ("index.json", "values.npy")
-Content = TypeVar("Content")
 
 
 def cache_folder() -> Path:
@@ -34,7 +32,9 @@ def _remove_outdated(entry: Path, subject: str) -> None:
                     shutil.rmtree(other)
 
 
-def cached(subject: str, version: str, fill: Callable[[Path], object], read: Callable[[Path], Content]) -> Content:
+def cached[Content](
+    subject: str, version: str, fill: Callable[[Path], object], read: Callable[[Path], Content]
+) -> Content:
     """What ``read`` finds in an entry. It is filled once even by parallel runs, and never seen half written.
 
     Args:

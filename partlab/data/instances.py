@@ -44,4 +44,4 @@ def draw_pieces(shape: Shape, random: Random) -> tuple[list[int], list[int]]:
         removed = random.sample(pieces, random.randint(1, len(pieces) - 1))
         if _least(shape) <= sizes[removed].sum() <= sizes.sum() - _least(shape):
             lost = np.bincount(shape.labels[np.isin(shape.instances, removed)].clip(0))
-            return removed, np.flatnonzero(lost >= min(_least(shape), lost.max())).tolist()
+            return removed, np.flatnonzero(lost >= np.minimum(_least(shape), lost.max())).tolist()

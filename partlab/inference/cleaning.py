@@ -88,7 +88,7 @@ def _is_wall(plane: np.ndarray, rest: np.ndarray, normal: np.ndarray) -> bool:
     margin = WALL_OVERHANG * max(width, height)
     overhangs = np.array([least[0] - low[0], high[0] - most[0], high[1] - most[1]]) > margin
     filled = (np.histogramdd(plane @ axes[:, :2], WALL_CELLS)[0] > 0).mean() > MIN_WALL_FILL
-    return filled and overhangs.sum() >= 2 and low[1] < least[1] + margin and depth > MIN_OBJECT_DEPTH * width
+    return bool(filled and overhangs.sum() >= 2 and low[1] < least[1] + margin and depth > MIN_OBJECT_DEPTH * width)
 
 
 def _walls(points: np.ndarray) -> np.ndarray:
