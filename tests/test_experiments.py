@@ -33,9 +33,14 @@ def printed_config(capsys, experiment, *flags):
 
 
 @pytest.mark.parametrize("recipe", everything(RECIPES, ["pointr_scans", "topnet_pairs", "pretrain"]))
-def test_a_recipe_takes_any_category_and_every_preset(capsys, recipe):
+def test_a_recipe_takes_any_category_and_every_preset(capsys, refused, recipe):
     presets = [find_config(str(path)) for path in sorted(SHIPPED.glob("presets/*.yaml"))]
     assert all(preset.is_preset for preset in presets)
+    if recipe == "surface":
+        [protocol] = (preset for preset in presets if preset.path.stem == "paper_protocol")
+        presets.remove(protocol)
+        error = refused("fit", "--config=experiments/surface_table.yaml", f"--config={protocol.path}")
+        assert "frames each scan itself" in error
     config = printed_config(capsys, f"{recipe}_table", *(f"--config={preset.path}" for preset in presets))
     assert (config["name"], config["data"]["init_args"]["category"]) == (f"{recipe}_table", "table")
     assert set(config["upstream"].values()) <= {*RECIPES, "segment_furniture"}
