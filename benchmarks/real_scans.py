@@ -1,7 +1,8 @@
 """A model on real sensors' scans: real_scans.py MODEL [--frames DIR] [--rooms DIR --split val]
 
 --frames holds <category>/test/, <category>/test_complete/ and up.json, which gives each scan's up vector by name.
---rooms holds scans of chairs with z up and no truth, which get the scan benchmark's cut-out test.
+--rooms holds <category>/<split>/ of scans in metres, with their floor at z = 0 and no truth. Its chairs get the scan
+benchmark's cut-out test.
 """
 
 import json
@@ -16,11 +17,13 @@ import partlab
 from partlab import ops
 from partlab.data import ScanData
 from partlab.data.sources import Source
+from partlab.files import list_clouds
 from partlab.protocols import Evaluation, PipelineMethod
 from partlab.protocols.benchmarks import ScanCompletion
 from partlab.shapes.frames import axis_vector
 
 SCORED_POINTS = 16384
+FLOOR_TOLERANCE = 0.2
 
 
 def cd_l1_half(cloud, truth):
@@ -51,6 +54,17 @@ def rooms(model, root, split):
     print(len(protocol.cases), "scans:", {name: round(100 * mean, 2) for name, mean in means.items()})
 
 
+def feet(model, root, split):
+    """How many end on their floor, where they stood and moved to the origin."""
+    for category in ("chair", "table"):
+        scans = [partlab.read_points(path) for path in list_clouds(root / category / split)]
+        for name, share in (("as cut", 0), ("centred", 1)):
+            shifts = [share * scan.mean(0) for scan in scans]
+            pairs = zip(scans, shifts, strict=True)
+            lowest = [(model.complete(scan - shift, up="z")[0].points + shift)[:, 2].min() for scan, shift in pairs]
+            print(f"{category}, {name}: {(np.abs(lowest) < FLOOR_TOLERANCE).sum()} of {len(scans)} end on the floor")
+
+
 if __name__ == "__main__":
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("model")
@@ -64,3 +78,4 @@ if __name__ == "__main__":
         frames(model, args.frames)
     if args.rooms:
         rooms(model, args.rooms, args.split)
+        feet(model, args.rooms, args.split)

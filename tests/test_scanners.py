@@ -80,6 +80,21 @@ def test_feet_end_on_a_given_floor_in_the_files_units(chair, tmp_path, lower):
 
 
 @pytest.mark.parametrize(
+    ("hidden", "place", "floor"),
+    [(0.04, (4, 0.04, 3), 0), (0.04, (0, 0.04, 0), None), (0.04, (4, 0, 3), None), (0.75, (4, 0.04, 3), None)],
+    ids=["in a room", "over the origin", "moved to 0", "surely legless"],
+)
+def test_height_0_is_the_floor_of_a_file_in_a_rooms_frame(chair, tmp_path, hidden, place, floor):
+    scan = one_view(chair.points[chair.points[:, 1] > chair.points[:, 1].min() + hidden])
+    write_cloud(tmp_path / "scan.ply", Cloud(scan - [0, scan[:, 1].min(), 0] + place))
+    output = ["-o", str(tmp_path / "whole.ply"), "--summary", str(tmp_path / "summary.json")]
+    assert main(["complete", "furniture", str(tmp_path / "scan.ply"), *output, "--up=y"]) == 0
+    [outcome] = json.loads((tmp_path / "summary.json").read_bytes())["files"]
+    assert outcome["pose"]["floor"] == pytest.approx(floor, abs=1e-6)
+    assert (partlab.read_points(tmp_path / "whole.ply")[:, 1].min() < -0.3) == (hidden > 0.3)
+
+
+@pytest.mark.parametrize(
     ("option", "value", "cause"),
     [
         ("--floor", "0.4", "lowest point"),

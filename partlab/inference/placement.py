@@ -32,6 +32,11 @@ MAX_SHARE_UNDER_FLOOR = 0.1
 MAX_FLOOR_GAP = 3.0
 # In diagonals: nearer to the floor than this, an object stands on it.
 STANDING_GAP = 0.05
+# In diagonals: an object is in a room's frame if the origin lies so far to its side, and it ends so near height 0.
+MIN_ROOM_OFFSET = 0.35
+ROOM_FLOOR_GAPS = (-0.05, 0.08)
+# That may be chance, so a base that is this likely to be hidden is still grown.
+SURELY_HIDDEN = 0.9
 
 
 @dataclass
@@ -49,7 +54,7 @@ class Placement:
         up_is_sure: False when two directions looked about equally upright, or none did.
         up_is_doubtful: Whether another direction was not much less likely.
         tilted_up: The up direction if the file is tilted, where the object may as well lean.
-        floor: Its height as placed, if it was seen or given.
+        floor: Its height as placed, if it was seen or given, or the file's frame suggests it.
         camera: (3,) its place in the file, if that was given or stored.
         front_is_found: Whether the network's recognition chose its front.
         kind, kind_odds, labels, hidden_base: The :class:`Recognition` of ``points``, if the network gives one.
@@ -193,6 +198,19 @@ def recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind:
             placement.turn_to_front(float(found.heading[row]))
 
 
+def _room_floor(placement: Placement) -> float | None:
+    """Scans of rooms put their floor at height 0. Cut out without it, a table looks like a taller one's top part."""
+    low, high = placement.points.min(0), placement.points.max(0)
+    origin = placement.enter(np.zeros(3))
+    x, _, z = (origin - (low + high) / 2) / placement.diagonal
+    gap = (low[1] - origin[1]) / placement.diagonal
+    # A cloud that begins at exactly 0 was moved there by its own bounds.
+    near = ROOM_FLOOR_GAPS[0] < gap < ROOM_FLOOR_GAPS[1] and abs(gap) > 1e-6
+    if near and np.hypot(x, z) > MIN_ROOM_OFFSET and placement.hidden_base < SURELY_HIDDEN:
+        return float(min(low[1], origin[1]))
+    return None
+
+
 def _assumed_axes(pipeline: Pipeline, up: str, front: str) -> tuple[str, str]:
     """Without a segmenter, an input is taken to lie as the training files did."""
     up = pipeline.up if up.lower() == "auto" else up
@@ -276,4 +294,7 @@ def place(
         _face_front(pipeline, placements, turn)
     if pipeline.recognises:
         recognise(pipeline, placements, finds_front, kind)
+        for placement in placements:
+            if placement.floor is None:
+                placement.floor = _room_floor(placement)
     return placements
