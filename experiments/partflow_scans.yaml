@@ -18,3 +18,4 @@ trainer:
   gradient_clip_val: 10
 presets:
   small: {data: {init_args: {batch_size: 64}}}
+  medium: {data: {init_args: {batch_size: 64}}}
