@@ -49,7 +49,7 @@ def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
     return parser.parse_intermixed_args(joined)
 
 
-def load_model(args: Namespace) -> "Model":
+def load_model(args: Namespace) -> Model:
     from partlab.inference import load
 
     return load(args.model, args.device, import_networks(args.networks))
@@ -77,18 +77,18 @@ def file_parser(verb: str, description: str) -> ArgumentParser:
     return parser
 
 
-def _fail(job: "Job", error: Exception) -> None:
+def _fail(job: Job, error: Exception) -> None:
     # A reader's error already names its file.
     cause = str(error).removeprefix(f"{job.source}: ")
     job.outcome.status, job.outcome.error = "failed", cause
     say(f"partlab: error: {job.source}: {cause}")
 
 
-def _held_points(cloud: "Cloud") -> int:
+def _held_points(cloud: Cloud) -> int:
     return len(cloud.points) + (0 if cloud.mesh is None else len(cloud.mesh.points))
 
 
-def _batches(jobs: Sequence["Job"]) -> Iterator[list[tuple["Job", "Cloud"]]]:
+def _batches(jobs: Sequence[Job]) -> Iterator[list[tuple[Job, Cloud]]]:
     from rich.console import Console
     from rich.progress import track
 
@@ -108,7 +108,7 @@ def _batches(jobs: Sequence["Job"]) -> Iterator[list[tuple["Job", "Cloud"]]]:
         yield batch
 
 
-def _losses(cloud: "Cloud") -> Iterator[str]:
+def _losses(cloud: Cloud) -> Iterator[str]:
     if cloud.dropped:
         yield f"left out {cloud.dropped:,} of its rows, which have no finite coordinates"
     if cloud.unread:
@@ -116,7 +116,7 @@ def _losses(cloud: "Cloud") -> Iterator[str]:
 
 
 def process(
-    model: "Model", jobs: Sequence["Job"], options: "Options", finish: Callable[[Prepared], Iterator[Callable[[], str]]]
+    model: Model, jobs: Sequence[Job], options: Options, finish: Callable[[Prepared], Iterator[Callable[[], str]]]
 ) -> int:
     """Study the files in batches. ``finish`` gives one writer per file, which says what it wrote."""
     for batch in _batches(jobs):

@@ -71,7 +71,7 @@ def run(verb: str, arguments: list[str]) -> int:
         meshes = [path.with_suffix(f".{mesh_format}") for path in clouds(target)] if mesh_format else []
         return clouds(target) + meshes + [target.with_suffix(".png")] * args.preview
 
-    def write_answer(job: Job, path: Path, answer: "Completion") -> str:
+    def write_answer(job: Job, path: Path, answer: Completion) -> str:
         with job.recording(path):
             write_cloud(path, answer.cloud())
         mesh_path = path.with_suffix(f".{mesh_format}") if mesh_format else None
@@ -83,7 +83,7 @@ def run(verb: str, arguments: list[str]) -> int:
         job.outcome.answered(answer, path, mesh_path)
         return f"{answer.generated.sum()} new points{f' for {answer.prompt!r}' if answer.prompt else ''}"
 
-    def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud", answers: Iterable["Completion"]) -> str:
+    def write(job: Job, cloud: Cloud, placed_cloud: PlacedCloud, answers: Iterable[Completion]) -> str:
         """Each answer is as large as the input, so only one is held at a time."""
         if args.preview:
             from partlab.views.pictures import answer_panel, draw_completions

@@ -157,7 +157,7 @@ class Experiment:
         _fill_open(self.settings.model.init_args, stage.optimiser_settings())
         return instances
 
-    def _upstream_experiment(self, role: str, name: str) -> tuple["Experiment", list[str]]:
+    def _upstream_experiment(self, role: str, name: str) -> tuple[Experiment, list[str]]:
         if self.depth == MAX_UPSTREAM_DEPTH:
             raise PartlabError(f"upstream.{role}: {name} builds on itself; break the circle")
         own = self.specified["data"]["init_args"]

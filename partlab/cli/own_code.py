@@ -18,7 +18,7 @@ def allow_local_modules() -> None:
         sys.path.append(here)
 
 
-def import_networks(paths: Iterable[str]) -> list[type["Network"]]:
+def import_networks(paths: Iterable[str]) -> list[type[Network]]:
     from partlab.nets import Network
 
     networks = []

@@ -23,7 +23,7 @@ def run(verb: str, arguments: list[str]) -> int:
 
     written = []
 
-    def write(job: Job, cloud: "Cloud", placed_cloud: "PlacedCloud") -> str:
+    def write(job: Job, cloud: Cloud, placed_cloud: PlacedCloud) -> str:
         with job.recording(job.target):
             write_cloud(job.target, cloud.relabelled(placed_cloud.labels))
         written.append(job.target)

@@ -25,13 +25,13 @@ class Outcome:
     pose: dict[str, Any] | None = None
     answers: list[dict[str, Any]] = field(default_factory=list)
 
-    def placed(self, placement: "Placement", category: str) -> None:
+    def placed(self, placement: Placement, category: str) -> None:
         _, up, front = placement.rotation
         floor = None if placement.floor is None else float(placement.origin @ up + placement.floor * placement.size)
         self.category = placement.kind or category
         self.pose = {"up": (up.round(6) + 0).tolist(), "front": (front.round(6) + 0).tolist(), "floor": floor}
 
-    def answered(self, answer: "Completion", cloud: Path, mesh: Path | None) -> None:
+    def answered(self, answer: Completion, cloud: Path, mesh: Path | None) -> None:
         new = answer.generated
         confidence = answer.confidence[new] if answer.confidence is not None and new.any() else None
         self.answers.append(

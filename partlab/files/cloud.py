@@ -41,15 +41,15 @@ class Cloud:
     generated: np.ndarray | None = None
     columns: Columns = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    las_header: "LasHeader | None" = None
-    mesh: "Cloud | None" = None
+    las_header: LasHeader | None = None
+    mesh: Cloud | None = None
     camera: np.ndarray | None = None
 
     @property
     def is_mesh(self) -> bool:
         return self.triangles is not None and len(self.triangles) > 0
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Cloud":
+    def __getitem__(self, rows: np.ndarray | slice) -> Cloud:
         def select(values: np.ndarray | None) -> np.ndarray | None:
             return None if values is None else values[rows]
 
@@ -63,7 +63,7 @@ class Cloud:
             columns={name: column[rows] for name, column in self.columns.items()},
         )
 
-    def relabelled(self, labels: np.ndarray | None) -> "Cloud":
+    def relabelled(self, labels: np.ndarray | None) -> Cloud:
         """This cloud with other labels. Those that it had become the column ``input_label``."""
         earlier = {} if self.labels is None else {unused_name(INPUT_LABEL, self.columns): self.labels}
         return replace(self, labels=labels, columns=self.columns | earlier)

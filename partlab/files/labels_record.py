@@ -37,7 +37,7 @@ def _content(path: Path) -> dict[str, Any] | None:
     """None unless partlab wrote the record: the name is a common one."""
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not (isinstance(content, dict) and isinstance(content.get("format"), int) and "labelled_by" in content):
         return None

@@ -48,11 +48,11 @@ def read(path: Path) -> Cloud:
     return cloud
 
 
-def has_crs(header: "LasHeader") -> bool:
+def has_crs(header: LasHeader) -> bool:
     return any(record.user_id == "LASF_Projection" for record in [*header.vlrs, *(header.evlrs or ())])
 
 
-def _new_header(columns: Columns) -> "LasHeader":
+def _new_header(columns: Columns) -> LasHeader:
     import laspy
 
     header = laspy.LasHeader(version="1.4", point_format=7 if "red" in columns else 6)
@@ -65,7 +65,7 @@ def _new_header(columns: Columns) -> "LasHeader":
     return header
 
 
-def _inherited_header(source: "LasHeader") -> "LasHeader":
+def _inherited_header(source: LasHeader) -> LasHeader:
     from laspy.vlrs.vlrlist import VLRList
 
     # A COPC index describes where the input's points lay in their file, and laspy cannot write one.
@@ -77,7 +77,7 @@ def _inherited_header(source: "LasHeader") -> "LasHeader":
     return header
 
 
-def _dimensions(header: "LasHeader", columns: Columns) -> Columns:
+def _dimensions(header: LasHeader, columns: Columns) -> Columns:
     """The columns by dimension. Those that fit no standard one are added to ``header`` as extra bytes."""
     import laspy
 
@@ -106,7 +106,7 @@ def _fits(column: np.ndarray, low: float, high: float) -> bool:
     return bool(np.isfinite(column).all()) and are_whole(column, low, high)
 
 
-def write(file: BinaryIO, columns: Columns, source: "LasHeader | None", compress: bool) -> None:
+def write(file: BinaryIO, columns: Columns, source: LasHeader | None, compress: bool) -> None:
     """With a ``source``, its version, point format, scales and records are kept, so its points stay exact."""
     import laspy
 

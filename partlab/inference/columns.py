@@ -16,7 +16,7 @@ MAX_SEARCHED_POINTS = 2**15
 CONFIDENCE = "confidence"
 
 
-def nearest_surface(answer: "Completion", given: Cloud, queries: np.ndarray) -> np.ndarray:
+def nearest_surface(answer: Completion, given: Cloud, queries: np.ndarray) -> np.ndarray:
     """For each query, the row of the nearest input point on the object. A replaced part still lends its colour."""
     from scipy.spatial import KDTree
 
@@ -28,7 +28,7 @@ def nearest_surface(answer: "Completion", given: Cloud, queries: np.ndarray) -> 
     return rows[tree.query(queries)[1]]
 
 
-def coloured_cloud(answer: "Completion", given: Cloud) -> Cloud:
+def coloured_cloud(answer: Completion, given: Cloud) -> Cloud:
     """A completion for writing, with every column of its input.
 
     New points look like the nearest input surface. Nothing was measured at them, so their other columns hold 0, and

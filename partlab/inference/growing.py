@@ -42,7 +42,7 @@ class Grown(NamedTuple):
     labels: np.ndarray | None = None
     confidence: np.ndarray | None = None
 
-    def only(self, rows: np.ndarray) -> "Grown":
+    def only(self, rows: np.ndarray) -> Grown:
         labels, confidence = (None if column is None else column[rows] for column in self[1:])
         return Grown(self.points[rows], labels, confidence)
 

@@ -24,7 +24,7 @@ CLUSTER_CELL = 0.015
 VOTERS = 5
 
 
-def _surface(answer: "Completion", given: Cloud, new: np.ndarray, only_new: bool) -> Trimesh:
+def _surface(answer: Completion, given: Cloud, new: np.ndarray, only_new: bool) -> Trimesh:
     """Around the rows marked ``new``. The grid is turned with the object, so that flat sides come out flat."""
     rotation = orientation(answer.up, axis_name(answer.front))
     rest = (answer.labels >= 0) & ~new
@@ -34,7 +34,7 @@ def _surface(answer: "Completion", given: Cloud, new: np.ndarray, only_new: bool
     return Trimesh(vertices, mesh.faces, vertex_colors=colours, process=False)
 
 
-def _own_triangles(answer: "Completion", given: Cloud) -> Trimesh:
+def _own_triangles(answer: Completion, given: Cloud) -> Trimesh:
     """The input mesh, without the triangles that mostly lie in a replaced part."""
     own = given.mesh
     assert own is not None and own.triangles is not None
@@ -47,7 +47,7 @@ def _own_triangles(answer: "Completion", given: Cloud) -> Trimesh:
     return mesh
 
 
-def _new_part(answer: "Completion", label: int) -> np.ndarray:
+def _new_part(answer: Completion, label: int) -> np.ndarray:
     """A mask of a part's new points, without the touch-ups that would blemish a clean surface."""
     part = answer.generated & (answer.labels == label)
     if not part.any():
@@ -63,7 +63,7 @@ def _new_part(answer: "Completion", label: int) -> np.ndarray:
     return part
 
 
-def named_meshes(answer: "Completion", given: Cloud) -> dict[str, Trimesh]:
+def named_meshes(answer: Completion, given: Cloud) -> dict[str, Trimesh]:
     if not (answer.labels >= 0).any():
         raise PartlabError("nothing of the object is left to make a mesh of")
     if given.mesh is None:

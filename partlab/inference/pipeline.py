@@ -69,7 +69,7 @@ class Pipeline(nn.Module):
     def recognises(self) -> bool:
         return self.completes and self.completer.recognises
 
-    def prior_of(self, kind: str | None) -> "Pipeline | None":
+    def prior_of(self, kind: str | None) -> Pipeline | None:
         priors: dict[str, Any] = dict(self.priors.items())
         return priors.get(PRIOR_CATEGORIES.get(kind or "", kind or ""))
 
@@ -90,7 +90,7 @@ class Pipeline(nn.Module):
         }
 
     @classmethod
-    def _unfilled(cls, blueprint: dict[str, Any], networks: NetworkClasses) -> "Pipeline":
+    def _unfilled(cls, blueprint: dict[str, Any], networks: NetworkClasses) -> Pipeline:
         pipeline = cls(Category.restore(blueprint["category"]), **blueprint["settings"])
         for role in ROLES:
             if module := blueprint["modules"].get(role):
@@ -99,7 +99,7 @@ class Pipeline(nn.Module):
         return pipeline
 
     @classmethod
-    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor], networks: NetworkClasses = ()) -> "Pipeline":
+    def build(cls, blueprint: dict[str, Any], weights: dict[str, Tensor], networks: NetworkClasses = ()) -> Pipeline:
         """``networks`` are the caller's own classes, which the blueprint may name."""
         pipeline = cls._unfilled(blueprint, networks)
         pipeline.load_state_dict(weights, assign=True)

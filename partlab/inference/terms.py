@@ -85,7 +85,7 @@ class Term:
     part: int | None = None
     value: float | None = None
     dimension: str = ""
-    negator: "Term | None" = None
+    negator: Term | None = None
     doubtful: bool = False
 
 

@@ -72,7 +72,7 @@ class Network(nn.Module):
     def sampler_settings(self) -> dict[str, Any]:
         return {name: self.arguments.get(name) for name in self.SAMPLER_ARGUMENTS}
 
-    def dims_for(self, other: type["Network"]) -> dict[str, int]:
+    def dims_for(self, other: type[Network]) -> dict[str, int]:
         """Those of its dimensions that another kind of network has too."""
         return {name: value for name, value in vars(self.dims).items() if name in other.SIZES}
 

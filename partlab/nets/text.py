@@ -93,7 +93,7 @@ class TextEncoder(Network):
         )
 
     @classmethod
-    def pretrained(cls, size: Size, name: str | None = None) -> "TextEncoder":
+    def pretrained(cls, size: Size, name: str | None = None) -> TextEncoder:
         """Start from a BERT on the Hugging Face hub or in a folder. The smoke size is random unless named.
 
         Below paper size only its first layers are kept.

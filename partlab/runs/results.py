@@ -35,7 +35,7 @@ def _subject(record: Mapping[str, Any]) -> str:
 def _stored_record(path: Path) -> dict[str, Any]:
     try:
         return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return {}
 
 
@@ -101,7 +101,7 @@ class Results:
     scores: dict[str, np.ndarray]
 
     @classmethod
-    def read(cls, given: str | Path) -> "Results":
+    def read(cls, given: str | Path) -> Results:
         """``given`` is a run's folder, which stands for its present weights, or one of its results files."""
         path = Path(given).expanduser()
         path = path / RESULT_FILES[0] if (of_run := path.is_dir()) else path

@@ -127,7 +127,7 @@ class Thresholds:
     varies: Tensor
 
     @classmethod
-    def fit(cls, category: Category, values: Tensor) -> "Thresholds":
+    def fit(cls, category: Category, values: Tensor) -> Thresholds:
         """Fit to (S, P, A) training measurements, NaN where a shape lacks the part.
 
         A word applies to the outer third on its side, if that is a visible margin from the median. An

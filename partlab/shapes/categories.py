@@ -45,7 +45,7 @@ class Category:
     symmetry: int = 1
 
     @classmethod
-    def restore(cls, plain: dict[str, Any]) -> "Category":
+    def restore(cls, plain: dict[str, Any]) -> Category:
         """The category that ``asdict`` gave ``plain`` for, also after a trip through JSON."""
         parts = [Part(p["name"], tuple(p["nouns"]), tuple(p["attributes"]), p["normal"]) for p in plain["parts"]]
         return cls(**{**plain, "parts": tuple(parts)})

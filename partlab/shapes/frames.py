@@ -114,20 +114,20 @@ class Frame:
     scale: Tensor
 
     @classmethod
-    def of(cls, points: Tensor) -> "Frame":
+    def of(cls, points: Tensor) -> Frame:
         """The frame that networks work in: the middle and half diagonal of the cloud's own bounds."""
         low, high = bounds(points)
         return cls(((low + high) / 2)[:, None], ((high - low).norm(dim=-1) / 2).clamp(min=1e-12)[:, None, None])
 
     @classmethod
-    def cube(cls, points: Tensor) -> "Frame":
+    def cube(cls, points: Tensor) -> Frame:
         """PPCC's frame, in which the cloud just fits [-1, 1]³."""
         low = points.amin(1, keepdim=True)
         high = points.amax(1, keepdim=True)
         return cls((low + high) / 2, ((high - low).amax(-1, keepdim=True) / 2).clamp(min=1e-12))
 
     @classmethod
-    def unchanged(cls, points: Tensor) -> "Frame":
+    def unchanged(cls, points: Tensor) -> Frame:
         return cls(torch.zeros_like(points[:, :1]), torch.ones_like(points[:, :1, :1]))
 
     def enter(self, points: Tensor) -> Tensor:

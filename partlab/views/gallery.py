@@ -119,7 +119,7 @@ def draw_gallery(table: Table) -> Gallery | None:
         for own, score in zip(clouds, scores[:, case], strict=True):
             panels.append(completion_panel(context, own["output"][place], OUTPUT_COLOUR, f"{score * column.scale:.3g}"))
     cases = [f"{rank}: {first.cases[case]}" for case, rank in ranks.items()]
-    headings = list(map(_heading, cases, prompts))
+    headings = list(map(_heading, cases, prompts, strict=True))
     footer = f"{table.title}. Above each output: {heading(column)}"
     figure = _figure(panels, ["Input", "Truth", *runs], headings, footer)
     described = [f"{case} “{prompt}”" if prompt else case for case, prompt in zip(cases, prompts, strict=True)]

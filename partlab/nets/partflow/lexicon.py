@@ -80,7 +80,7 @@ class SlotReader:
         # To a text encoder, "shortest" is about as near to "long" as to "short".
         return next((table[stem] for stem in stems(word) if table.get(stem)), None) or self.guess(part, word)
 
-    def extended(self, other: "SlotReader") -> "Lexicon":
+    def extended(self, other: SlotReader) -> Lexicon:
         """This lexicon with the words that only ``other`` knows. Known words keep the slots that a network learned."""
         slots = [dict(table) for table in self.slots]
         pairs = list(zip(slots, other.slots, strict=True))
@@ -148,7 +148,7 @@ class Lexicon(SlotReader, Network):
     @classmethod
     def of(
         cls, category: Category, styles: Sequence[Iterable[str]], own: Sequence[Iterable[str]], width: int
-    ) -> "Lexicon":
+    ) -> Lexicon:
         """The lexicon of a training set, given each part's styles and the user's own texts for it."""
         groups: list[list[Sequence[str]]] = []
         for index, part in enumerate(category.parts):

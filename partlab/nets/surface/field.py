@@ -26,7 +26,7 @@ class Features(NamedTuple):
     summary: Tensor
     volume: Volume
 
-    def only(self, rows: slice) -> "Features":
+    def only(self, rows: slice) -> Features:
         volume = Volume(self.volume.box[rows], self.volume.on_floor[rows])
         return Features(self.fine[rows], self.middle[rows], self.summary[rows], volume)
 

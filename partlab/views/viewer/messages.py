@@ -36,11 +36,14 @@ def _swatch(colour: np.ndarray, name: str) -> str:
 
 
 def key(parts: Mapping[str, int], completes: bool, by_confidence: bool) -> str:
-    swatches = list(map(_swatch, part_colours(np.array(list(parts.values()), int)), parts))
+    swatches = list(map(_swatch, part_colours(np.array(list(parts.values()), int)), parts, strict=True))
     if not completes:
         return f'<p style="{_BLOCK}">{" ".join([*swatches, _swatch(GREY, "floor or stray")])}</p>'
     swatches.insert(0, _swatch(GREY, "yours"))
     if by_confidence:
         levels = np.linspace(0, 1, 5)
-        swatches += ["<br>Confidence:", *map(_swatch, confidence_colours(levels), map("{:g}".format, levels))]
+        swatches += [
+            "<br>Confidence:",
+            *map(_swatch, confidence_colours(levels), map("{:g}".format, levels), strict=True),
+        ]
     return f'<p style="{_BLOCK}">In a result, grey is yours and colour is new.<br>{" ".join(swatches)}</p>'

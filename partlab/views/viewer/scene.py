@@ -49,7 +49,7 @@ class ShownCloud:
             return part_colours(self.labels, self.coloured)
         return np.where(self.coloured[:, None], confidence_colours(self.confidence), GREY)
 
-    def sample(self) -> "ShownCloud":
+    def sample(self) -> ShownCloud:
         """Coloured points are sampled apart, or a large input would leave none of the new ones."""
         groups = [np.flatnonzero(mask) for mask in (~self.coloured, self.coloured) if mask.any()]
         rows = [group[choose_rows(len(group), min(len(group), MAX_SHOWN_POINTS))] for group in groups]

@@ -127,7 +127,7 @@ class Tab:
 
         self._run("Opening", open_first, messages.warning(warning) if warning else "")
 
-    def resume(self, earlier: "Tab", note: str) -> None:
+    def resume(self, earlier: Tab, note: str) -> None:
         self.prompt.value = earlier.prompt.value
         self.format.value = earlier.format.value
         self._show(messages.note(note))

@@ -105,7 +105,7 @@ class Workspace:
         kind = opened.placed.placement.kind if opened and not opened.up_is_unclear else None
         return {self.model.part_names[part]: part for part in self.model.parts_of(kind)}
 
-    def copy(self) -> "Workspace":
+    def copy(self) -> Workspace:
         return replace(self, sources=dict(self.sources), set_aside=dict(self.set_aside))
 
     def _opened(self) -> OpenCloud:
