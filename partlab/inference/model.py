@@ -27,6 +27,7 @@ from partlab.inference.planning import MIN_KIND_PROBABILITY, NOTHING_MISSING, Pl
 from partlab.inference.precision import fast_layers
 from partlab.inference.records import Completion, Options, PlacedCloud
 from partlab.nets import Observation
+from partlab.ops.threads import serial_numpy
 from partlab.shapes.frames import axis_name
 
 MAX_SAMPLES = 100
@@ -190,6 +191,7 @@ class Model:
         return placed_cloud
 
     @torch.no_grad()
+    @serial_numpy
     def prepare(self, clouds: Sequence[Cloud], options: Options) -> list[PlacedCloud | PartlabError]:
         """Place and segment clouds as one batch. A cloud that cannot be used gives its error instead."""
         up = options.up
@@ -302,6 +304,7 @@ class Model:
         logits = part_logits(self.pipeline, np.concatenate([new.points, context]))[: len(new.points)]
         return np.array(plan.parts)[logits[:, plan.parts].argmax(1)]
 
+    @serial_numpy
     def _join(
         self, placed_cloud: PlacedCloud, plan: Plan, prompt: str | None, new: Grown, options: Options
     ) -> Completion:

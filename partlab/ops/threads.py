@@ -1,4 +1,4 @@
-"""Running numba kernels on as many threads as torch has."""
+"""Sharing the cores between torch, numba and NumPy."""
 
 import warnings
 from collections.abc import Callable
@@ -7,12 +7,15 @@ from typing import Any
 
 import numba
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 # Open3D brings a TBB too old for numba, which then rightly uses another threading layer.
 warnings.filterwarnings("ignore", "The TBB threading layer requires")
 # numba's portable threading layer aborts the process when two threads enter it.
 _ONE_CALLER = Lock()
+# A decorator. After a product, the threads of NumPy's own OpenBLAS spin on the cores that torch needs next.
+serial_numpy = ThreadpoolController().select(prefix="libscipy_openblas").wrap(limits=1)
 
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
