@@ -22,7 +22,7 @@ FORMATS = ("ply", "pcd", "xyz", "npy", "las", "laz")
 SIGNED_OPTIONS = ("--up", "--front", "--floor", "--camera")
 FILES_AT_ONCE = 32
 POINTS_AT_ONCE = 2_000_000
-Prepared = list[tuple["Job", "Cloud", "PlacedCloud"]]
+type Prepared = list[tuple[Job, Cloud, PlacedCloud]]
 
 
 def model_parser(verb: str, description: str, optional: bool = False) -> ArgumentParser:

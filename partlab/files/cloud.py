@@ -41,7 +41,8 @@ class Cloud:
     generated: np.ndarray | None = None
     columns: Columns = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)
-    las_header: LasHeader | None = None
+    # Quoted, since inspect.signature would look for laspy, which is imported only when it is needed.
+    las_header: "LasHeader | None" = None  # noqa: UP037
     mesh: Cloud | None = None
     camera: np.ndarray | None = None
 

@@ -54,13 +54,14 @@ class Completion:
         """An ``open3d.geometry.PointCloud``, coloured if the input was."""
         return to_open3d(self.cloud())
 
-    def meshes(self) -> dict[str, Trimesh]:
+    # The quotes keep inspect.signature working without the slow import of trimesh.
+    def meshes(self) -> "dict[str, Trimesh]":  # noqa: UP037
         """For a cloud, one closed surface named by its category. For a mesh, ``input`` and each ``new_PART``."""
         from partlab.inference.named_meshes import named_meshes
 
         return named_meshes(self, self.source)
 
-    def mesh(self) -> Trimesh:
+    def mesh(self) -> "Trimesh":  # noqa: UP037
         """All of :meth:`meshes` as one."""
         from trimesh.util import concatenate
 
