@@ -122,24 +122,31 @@ class SourceReader:
         version = digest(code_version(), code_digest([type(self.reader)]), stamps)
         return cache_shapes(subject, version, lambda: self._prepared(split))
 
-    def _checked(self, split: str) -> Iterator[Shape]:
+    def _read(self, entry: Entry) -> Shape | None:
+        """The entry's shape, checked, or None if it is left out."""
+        place, read = entry
         try:
-            for place, read in self.reader.entries(split):
-                try:
-                    shape = read()
-                    if shape is None:
-                        continue
-                    self._check(shape)
-                except (ValueError, OSError, KeyError, IndexError, TypeError) as error:
-                    cause = str(error) if place in str(error) else f"{place}: {error}"
-                    if not self.skip_damaged:
-                        raise PartlabError(f"{cause}. Repair it, or pass --data.skip_damaged true") from error
-                    log.warning("Skipped %s", cause)
-                else:
-                    self._check_role(place, shape)
-                    yield shape
+            shape = read()
+            if shape is None:
+                return None
+            self._check(shape)
+        except (ValueError, OSError, KeyError, IndexError, TypeError) as error:
+            cause = str(error) if place in str(error) else f"{place}: {error}"
+            if not self.skip_damaged:
+                raise PartlabError(f"{cause}. Repair it, or pass --data.skip_damaged true") from error
+            log.warning("Skipped %s", cause)
+            return None
+        self._check_role(place, shape)
+        return shape
+
+    def _entries(self, split: str) -> Iterator[Entry]:
+        try:
+            yield from self.reader.entries(split)
         except (OSError, KeyError) as error:
             raise PartlabError(f"{self.source.path}: cannot read its {split} split ({error})") from error
+
+    def _checked(self, split: str) -> Iterator[Shape]:
+        return filter(None, map(self._read, self._entries(split)))
 
     def _check_role(self, place: str, shape: Shape) -> None:
         """A partial cloud must never pass for a complete shape."""
@@ -189,20 +196,15 @@ class SourceReader:
         complete = None if shape.complete is None else both[len(rows) :]
         return replace(shape, points=both[: len(rows)], complete=complete, **marks), shape_signatures(shape)
 
-    def _generated(self, rotation: np.ndarray, entry: Entry) -> SignedShape:
-        shape = entry.read()
-        assert shape is not None
-        self._check(shape)
-        return self._signed(rotation, shape)
+    def _prepare(self, rotation: np.ndarray, entry: Entry) -> SignedShape | None:
+        shape = self._read(entry)
+        return None if shape is None else self._signed(rotation, shape)
 
     def _prepared(self, split: str) -> Iterable[SignedShape]:
         # Finding the axes reads the source too, and an LMDB file cannot be open twice.
-        rotation = orientation(*self.axes)
-        # Other readers hold open files, which cannot go to another process.
-        if isinstance(self.reader, Builtin):
-            shapes = in_parallel(partial(self._generated, rotation), list(self.reader.entries(split)))
-        else:
-            shapes = map(partial(self._signed, rotation), self._checked(split))
+        prepare = partial(self._prepare, orientation(*self.axes))
+        entries = self._entries(split)
+        shapes = filter(None, in_parallel(prepare, list(entries)) if self.reader.PARALLEL else map(prepare, entries))
         console = Console(stderr=True)
         title = f"Preparing {split} shapes"
         return track(shapes, title, console=console, transient=True, disable=not console.is_terminal)

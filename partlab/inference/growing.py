@@ -68,9 +68,9 @@ def prior_prompt(pipeline: Pipeline, placement: Placement, prompt: str) -> str:
         return prompt
     base = prior.category.find_part(BASE)
     unseen = (placement.labels == pipeline.category.find_part(BASE)).mean() < PRESENT_SHARE
-    if unseen and _goes_on_below(prior, placement, base):
-        mentioned = any(part == base for part, *_ in clauses(prior.category, prompt))
-        return prompt if mentioned else " and ".join(filter(None, [prompt, phrase(prior.category.parts[base])]))
+    mentioned = any(part == base for part, *_ in clauses(prior.category, prompt))
+    if unseen and not mentioned and _goes_on_below(prior, placement, base):
+        return " and ".join(filter(None, [prompt, phrase(prior.category.parts[base])]))
     return prompt
 
 

@@ -39,6 +39,7 @@ class Reader(ABC):
         LAYOUT: What :meth:`find` looks for, in the words of an error message.
         BENCHMARK, COMPLETE_POINTS: For a layout of pairs: its protocol, and how many points that scores.
         CROPPED: Whether that protocol crops its inputs from complete shapes.
+        PARALLEL: Whether its entries can be read in other processes, which open files rule out.
         up, front: The layout's axes, or None where it does not fix them.
         normalised: Whether shapes keep their stored position and scale.
         labelled_by: Where the part labels come from.
@@ -48,6 +49,7 @@ class Reader(ABC):
     BENCHMARK: ClassVar[str] = "pairs"
     COMPLETE_POINTS: ClassVar[int | None] = None
     CROPPED: ClassVar[bool] = False
+    PARALLEL: ClassVar[bool] = False
     up: str | None = None
     front: str | None = None
     normalised = False

@@ -16,6 +16,7 @@ class Builtin(Reader):
     """``count`` training shapes, and an eighth as many for validation and for testing."""
 
     LAYOUT = "builtin"
+    PARALLEL = True
     up = "y"
     front = "+z"
     normalised = True
