@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import NEEDS, fit, fit_arguments, roles_of, weights
+from conftest import NEEDS, everything, fit, fit_arguments, roles_of, weights
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
@@ -69,9 +69,7 @@ def test_a_step_is_one_graph_with_no_host_sync_whatever_the_shapes_drawn(first_s
         stage.captured.work(pytree.tree_map_only(torch.Tensor, mode.from_tensor, steps[0]))
 
 
-@pytest.mark.parametrize(
-    "method", [m if m in NEEDS else pytest.param(m, marks=pytest.mark.exhaustive) for m in EXPERIMENTS]
-)
+@pytest.mark.parametrize("method", everything(EXPERIMENTS, ["p2m2"]))
 def test_the_compiler_sees_a_step_without_a_break(first_step, method):
     stage, drawn, _ = first_step(method)
     losses = []

@@ -70,6 +70,7 @@ def test_a_loss_that_is_named_is_the_one_that_is_trained(tmp_path):
     assert first_loss(*own, "--model.loss.weight=3") == pytest.approx(6 * first_loss(), rel=1e-4)
 
 
+@pytest.mark.exhaustive
 def test_the_stage_example_steps_two_optimisers_on_two_processes_and_trains_its_upstream(tmp_path):
     probe = f"--trainer.callbacks={{class_path: probes.RankRecord, init_args: {{folder: {tmp_path}}}}}"
     flags = [*SMOKE, f"--trainer.default_root_dir={tmp_path}", "--trainer.logger=false", "--trainer.devices=2", probe]

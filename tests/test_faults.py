@@ -23,7 +23,7 @@ def uninterrupted(tmp_path_factory, upstream):
 @pytest.mark.parametrize(
     ("kind", "step", "says"),
     [
-        ("SIGKILL", 4, ""),
+        pytest.param("SIGKILL", 4, "", marks=pytest.mark.exhaustive),
         ("kill_while_saving", 4, ""),
         ("SIGINT", 3, "Stopped at step 4"),
         pytest.param("SIGTERM", 5, "Stopped at step 6", marks=pytest.mark.exhaustive),
@@ -43,6 +43,7 @@ def test_a_stopped_run_resumes_in_its_folder_to_the_same_weights(tmp_path, unint
     torch.testing.assert_close(*(load_file(r / "model.safetensors") for r in (whole, run)), rtol=0, atol=0)
 
 
+@pytest.mark.exhaustive
 def test_a_run_killed_while_filling_the_cache_starts_again_cleanly(tmp_path, monkeypatch):
     flags = ["--data.builtin_shapes=300", "--trainer.logger=false"]
     whole = fit("segment_chair", tmp_path / "whole", *flags)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from conftest import fit
+from conftest import everything, fit
 
 import partlab
 from partlab import ops
@@ -48,7 +48,10 @@ def assert_learned(outputs, truths, share=0.7):
     assert own < 0.12 and own < share * others
 
 
-@pytest.mark.parametrize("name", ["pcn", "foldingnet", "topnet", "knn", "pointr", "adapointr", "snowflake", "pmpnet"])
+SUPERVISED = ["pcn", "foldingnet", "topnet", "knn", "pointr", "adapointr", "snowflake", "pmpnet"]
+
+
+@pytest.mark.parametrize("name", everything(SUPERVISED, SUPERVISED[:5]))
 def test_a_supervised_baseline_overfits_one_batch(overfit, name):
     flags = ["--data.points=256"] + ["--model.network.append_input=false"] * (name == "pointr")
     _, pipeline, given, truths = overfit(f"{name}_pairs", PairData, "complete", 120, *flags)
@@ -58,6 +61,7 @@ def test_a_supervised_baseline_overfits_one_batch(overfit, name):
     assert ops.emd(outputs, truths).mean() < (0.2 if name == "foldingnet" else 0.35)
 
 
+@pytest.mark.exhaustive
 def test_the_latent_gans_and_their_autoencoders_overfit_one_batch(overfit):
     flags = ["--upstream.segmenter=null"]
     for name in ("autoencoder", "vae"):
@@ -77,17 +81,20 @@ def test_pfnet_overfits_one_batch(overfit):
     assert_learned(pipeline(given).points, truths)
 
 
+@pytest.mark.exhaustive
 def test_usspa_overfits_one_batch(overfit, upstream):
     """It never sees the batch's partial clouds, only its complete ones."""
     _, pipeline, _, truths = overfit("usspa_scans", ScanData, "whole", 150, *upstream("segmenter"))
     assert_learned(pipeline.network.reconstruct(subsample(truths, 128))[2], truths, 0.8)
 
 
+@pytest.mark.exhaustive
 def test_optde_overfits_one_batch(overfit, upstream):
     _, pipeline, given, truths = overfit("optde_scans", ScanData, "whole", 150, *upstream("gan", "segmenter"))
     assert_learned(pipeline(given).points, truths, 0.8)
 
 
+@pytest.mark.exhaustive
 def test_shapeinversions_gan_finds_one_batch(overfit, upstream):
     """It has no input to tell the shapes by. Untrained, or under a two-sided penalty, it stays above 0.4."""
     flags = ["--model.lr=3e-3", "--model.network.dims={critic_width: 8}", *upstream("segmenter")]

@@ -100,6 +100,7 @@ def test_torchrun_trains_one_run_on_two_processes(tmp_path):
     assert not torch.equal(one["shapes"], other["shapes"])
 
 
+@pytest.mark.exhaustive
 def test_parallel_trials_share_one_cache_and_one_upstream_run(tmp_path):
     arguments = [sys.executable, "-m", "partlab", *trial("ppcc")[0], *SMOKE, f"--trainer.default_root_dir={tmp_path}"]
     environment = {**os.environ, "PARTLAB_CACHE": str(tmp_path / "cache"), "WANDB_SWEEP_ID": "sweep"}

@@ -151,7 +151,7 @@ def test_training_time_includes_the_upstream_runs(trained):
 STOPS = ["Ctrl-C", "SIGTERM to the first process", "SIGTERM to all"]
 
 
-@pytest.mark.parametrize("stop", everything(STOPS, STOPS[:2]))
+@pytest.mark.parametrize("stop", everything(STOPS, STOPS[:1]))
 def test_a_stopped_run_on_two_processes_saves(tmp_path, stop):
     flags = [
         "--trainer.accelerator=cpu",
@@ -210,6 +210,7 @@ def wandb_records(log):
             record = b""
 
 
+@pytest.mark.exhaustive
 def test_wandb_shows_a_failed_run_as_failed_and_a_resumed_one_as_one_run(tmp_path):
     assert command(*fit_arguments("pcn_pairs_chair", tmp_path, "--model.lr=1e30")).returncode == 1
     [(_, failed)] = exit_codes(tmp_path / "pcn_pairs_chair/version_0")
