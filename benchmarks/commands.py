@@ -3,12 +3,14 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from figures import Figure
+from figures import Figure, milliseconds
 
+import partlab
 from partlab.files import Cloud, write_cloud
 from partlab.shapes.furniture import generate
 
@@ -67,6 +69,12 @@ def _on_files(folder):
     yield measure("`complete` the example", folder, *example)
     yield measure("The same, as the first call after installing", folder, *example, NUMBA_CACHE_DIR=f"{folder}/numba")
     yield measure("The same with `--mesh`", folder, *example, "--mesh")
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"], start_new_session=True) as busy:
+        try:
+            yield measure("The same without, beside a busy process", folder, *example)
+            yield measure("And with OpenMP's own waiting", folder, *example, GOMP_SPINCOUNT="300000")
+        finally:
+            busy.kill()
     yield measure("`complete` 100,000 points", folder, *complete, "medium.ply", "-o=out.ply")
     yield measure("`complete` 10,000,000 points", folder, *complete, "large.ply", "-o=out.ply")
     yield measure("`complete` 1000 scans", folder, *complete, "scans/train", "-o=completed")
@@ -74,6 +82,13 @@ def _on_files(folder):
     yield measure("`segment` 1000 scans", folder, *segment, "scans/train", "-o=labelled")
     yield measure("`score` one pair", folder, "score", "one", "one_truth")
     yield measure("`score` 1000 pairs", folder, "score", "scans/train", "truths")
+
+
+def _in_python():
+    model, points = partlab.load("furniture"), partlab.read_points(EXAMPLE)
+    for name, options in (("", {}), (", with a prompt", {"prompt": "sled base", "replace": "leg"})):
+        model.complete(points, **options)
+        yield Figure(f"`model.complete` the example{name}", milliseconds(partial(model.complete, points, **options)))
 
 
 def _on_runs(folder):
@@ -100,4 +115,5 @@ def figures():
         write_cloud(folder / "one/0.ply", scan(0, 2000))
         write_cloud(folder / "one_truth/0.ply", Cloud(scan(0, 2001).points[1:]))
         yield from _on_files(folder)
+        yield from _in_python()
         yield from _on_runs(folder)

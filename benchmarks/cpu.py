@@ -4,6 +4,10 @@ import argparse
 from itertools import chain
 from pathlib import Path
 
+# Before torch, as the command does, so that its settings for OpenMP hold.
+import partlab  # noqa: F401
+
+# isort: split
 import commands
 import operators
 import preparation

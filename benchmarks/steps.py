@@ -10,6 +10,8 @@ from figures import Figure, milliseconds
 from lightning import Callback
 from torch.utils import flop_counter
 
+from partlab.inference.precision import has_bf16
+
 aten = torch.ops.aten
 # torch counts attention only on GPUs.
 ATTENTION = {
@@ -54,10 +56,11 @@ class Inspector(Callback):
 
 
 def paper_steps(methods, source):
-    square = torch.rand(2048, 2048).bfloat16()
+    precision = torch.bfloat16 if has_bf16("cpu") else torch.float32
+    square = torch.rand(2048, 2048, dtype=precision)
     product = milliseconds(lambda: square @ square, 51)
     rate = 2 * 2048**3 / product
-    yield Figure("bf16 product of two 2048² matrices", product, more={"GFLOP/s": round(rate / 1e6)})
+    yield Figure(f"Product of two 2048² matrices, {precision}", product, more={"GFLOP/s": round(rate / 1e6)})
     flags = [f"--data.source={source}", "--data.builtin_shapes=16", "--data.val_cases=1", "--data.batch_size=32"]
     flags += ["--trainer.accelerator=cpu", "--trainer.callbacks=steps.Inspector"]
     with TemporaryDirectory() as root:

@@ -1,5 +1,6 @@
 """Part-aware point cloud completion."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,11 @@ if TYPE_CHECKING:
     from partlab.inference import Completion, Model, load
 
 __all__ = ["Completion", "InputWarning", "Model", "PartlabError", "load", "read_cloud", "read_points"]
+
+# By default OpenMP's threads spin for milliseconds while they wait for one another. If a core has other work, that
+# makes torch ten times slower. It reads this when torch is first imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
 
 # Resolved on first use, so that `partlab --help` does not wait for torch.
 _HOMES = {

@@ -1,6 +1,7 @@
 """What `fit` says of the machine, and what it does where that lacks something."""
 
 import os
+import subprocess
 import sys
 
 import pytest
@@ -41,6 +42,17 @@ def test_without_a_working_triton_the_gpu_takes_plain_torch_and_says_so(monkeypa
     monkeypatch.setitem(sys.modules, "triton", None)
     with pytest.warns(RuntimeWarning, match="C compiler"):
         assert searches.cuda_backend.__wrapped__() == "plain"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only torch for Linux has GNU OpenMP")
+@pytest.mark.parametrize(("given", "spins"), [({}, 1000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+def test_waiting_threads_soon_give_way_unless_the_user_chose(given, spins):
+    variables = {name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"}
+    variables |= {"OMP_DISPLAY_ENV": "verbose", **given}
+    done = subprocess.run(
+        [sys.executable, "-c", "import partlab, torch"], env=variables, capture_output=True, text=True
+    )
+    assert f"GOMP_SPINCOUNT = '{spins}'" in done.stderr
 
 
 def test_plain_search_gives_the_same_in_tiles_of_any_size(monkeypatch):

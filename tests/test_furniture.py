@@ -142,6 +142,23 @@ def test_options_that_do_not_suit_an_object_fail_that_file_alone(tmp_path, refus
     assert "stool" in refused(*complete, "--category", "boat")
 
 
+def test_files_side_by_side_get_the_answers_that_they_get_alone(model, tmp_path):
+    scans = {kind: one_view(shape(kind).points) for kind in ("chair", "table", "bookshelf")}
+    for kind, scan in scans.items():
+        write_cloud(tmp_path / "in" / f"{kind}.ply", Cloud(scan))
+    torch.set_num_threads(2)
+    try:
+        assert main(["complete", "furniture", str(tmp_path / "in"), "-o", str(tmp_path / "out"), "--up=y"]) == 0
+        assert torch.get_num_threads() == 2
+    finally:
+        torch.set_num_threads(1)
+    for kind, scan in scans.items():
+        [alone] = model.complete(scan, up="y")
+        added = partlab.read_points(tmp_path / "out" / f"{kind}.ply")[len(scan) :]
+        assert len(added) == pytest.approx(alone.generated.sum(), rel=0.05)
+        assert KDTree(new_points(alone)).query(added)[0].mean() < 0.02
+
+
 def test_a_prompt_for_another_kind_names_that_kind(model):
     with pytest.raises(partlab.PartlabError, match="--category chair"):
         model.complete(shape("lamp").points, "tall back", up="y")

@@ -50,8 +50,10 @@ def parse(parser: ArgumentParser, arguments: Sequence[str]) -> Namespace:
 
 
 def load_model(args: Namespace) -> Model:
+    from partlab.cli.machine import keep_freed_features
     from partlab.inference import load
 
+    keep_freed_features()
     return load(args.model, args.device, import_networks(args.networks))
 
 

@@ -14,7 +14,9 @@ from partlab.inference.precision import has_bf16
 log = logging.getLogger(__name__)
 
 _M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 _M_MMAP_MAX = -4
+_M_ARENA_MAX = -8
 
 
 def _lists_a_gpu() -> bool:
@@ -44,9 +46,17 @@ def fastest_precision(accelerator: str, size: str) -> str:
     return "bf16-mixed" if size != "smoke" and has_bf16(device.type if device else "cpu") else "32-true"
 
 
+def _tune_malloc(settings: dict[int, int]) -> None:
+    if platform.libc_ver()[0] == "glibc":
+        for setting in settings.items():
+            ctypes.CDLL(None).mallopt(*setting)
+
+
 def keep_freed_memory() -> None:
     """glibc hands large blocks back to the kernel, and then every step pays to fault them in again."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    _tune_malloc({_M_MMAP_MAX: 0, _M_TRIM_THRESHOLD: -1})
+
+
+def keep_freed_features() -> None:
+    """The same for blocks the size of a network's features, in any thread, but not for those of a huge file."""
+    _tune_malloc({_M_MMAP_THRESHOLD: 2**25, _M_TRIM_THRESHOLD: 2**28, _M_ARENA_MAX: 1})

@@ -1,6 +1,8 @@
 """From placed clouds to their new points: the one path of `complete` and of every benchmark."""
 
 from collections.abc import Sequence
+from functools import partial
+from itertools import batched, chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from partlab.inference.pipeline import Pipeline
 from partlab.inference.placement import Placement, samples
 from partlab.inference.wording import PRESENT_SHARE
 from partlab.nets import Prediction
+from partlab.ops.threads import side_by_side
 from partlab.shapes.prompts import clauses, named_parts, phrase
 from partlab.shapes.sampling import subsample
 
@@ -134,21 +137,25 @@ def _on_floor(new: Grown, placement: Placement) -> Grown:
     return new.only(new.points[:, 1] >= placement.floor)
 
 
-@torch.no_grad()
 def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = False) -> list[Grown]:
     """``count`` points are wanted of a network that can give any number."""
-    proposals = [_proposal(pipeline, order) for order in orders]
-    grown: dict[int, Grown] = {}
+    proposals = side_by_side(partial(_proposal, pipeline), orders, pipeline.device)
+
+    def grow_batch(rows: Sequence[int]) -> list[Grown]:
+        placements, clouds, prompts, numbers, seeds = zip(*(orders[row] for row in rows), strict=True)
+        kinds = [placement.kind for placement in placements if placement.kind]
+        own = [clouds[0].new_tensor(p.points)[None] for row in rows if (p := proposals[row]) is not None]
+        proposal = torch.cat([subsample(points, PROPOSED_POINTS) for points in own]) if own else None
+        floor = clouds[0].new_tensor([np.nan if p.floor is None else p.floor for p in placements])
+        prediction = pipeline(torch.stack(clouds), prompts, numbers, seeds, count, hedge, kinds, proposal, floor)
+        return [
+            _as_counted(pipeline, orders[row], _grown(prediction, index), proposals[row])
+            for index, row in enumerate(rows)
+        ]
+
+    batches: list[Sequence[int]] = []
     for proposed in (False, True):
         rows = [row for row, proposal in enumerate(proposals) if (proposal is not None) == proposed]
-        for start in range(0, len(rows), pipeline.completer.CLOUDS_AT_ONCE):
-            batch = rows[start : start + pipeline.completer.CLOUDS_AT_ONCE]
-            placements, clouds, prompts, numbers, seeds = zip(*(orders[row] for row in batch), strict=True)
-            kinds = [placement.kind for placement in placements if placement.kind]
-            own = [clouds[0].new_tensor(p.points)[None] for row in batch if (p := proposals[row]) is not None]
-            proposal = torch.cat([subsample(points, PROPOSED_POINTS) for points in own]) if own else None
-            floor = clouds[0].new_tensor([np.nan if p.floor is None else p.floor for p in placements])
-            prediction = pipeline(torch.stack(clouds), prompts, numbers, seeds, count, hedge, kinds, proposal, floor)
-            for index, row in enumerate(batch):
-                grown[row] = _as_counted(pipeline, orders[row], _grown(prediction, index), proposals[row])
+        batches += batched(rows, pipeline.completer.CLOUDS_AT_ONCE, strict=False)
+    grown = dict(zip(chain(*batches), chain(*side_by_side(grow_batch, batches, pipeline.device)), strict=True))
     return [_on_floor(grown[row], order.placement) for row, order in enumerate(orders)]

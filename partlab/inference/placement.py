@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import batched
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from partlab.inference.cleaning import MIN_POINTS, object_rows, supporting_plane
 from partlab.inference.pipeline import Pipeline
 from partlab.inference.upright import SAME_DIRECTION, guess_up, in_camera_frame, levelled, nearest_axis
 from partlab.nets.segmenter import Verdict
+from partlab.ops.threads import side_by_side
 from partlab.shapes.frames import axis_name, axis_vector, orientation, usual_front
 from partlab.shapes.sampling import choose_rows
 
@@ -178,12 +180,11 @@ def _likely_heading(placement: Placement) -> float:
     return float(np.arctan2(x, z))
 
 
-@torch.no_grad()
 def recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind: str | None) -> None:
     """Find what placed objects are, unless ``kind`` says so, and their parts. With ``turn``, face them to the front."""
     network = pipeline.completer
-    for start in range(0, len(placements), network.CLOUDS_AT_ONCE):
-        batch = placements[start : start + network.CLOUDS_AT_ONCE]
+
+    def recognise_batch(batch: Sequence[Placement]) -> None:
         for placement in batch if turn else ():
             placement.turn_to_front(_likely_heading(placement))
         points = samples(pipeline, batch, network.dims.input_points)
@@ -196,6 +197,8 @@ def recognise(pipeline: Pipeline, placements: list[Placement], turn: bool, kind:
             placement.front_is_found = turn
             placement.hidden_base = float(found.hidden_base[row])
             placement.turn_to_front(float(found.heading[row]))
+
+    side_by_side(recognise_batch, list(batched(placements, network.CLOUDS_AT_ONCE, strict=False)), pipeline.device)
 
 
 def _room_floor(placement: Placement) -> float | None:
@@ -282,9 +285,10 @@ def place(
         up, front = _assumed_axes(pipeline, up, front)
     facing = None if front.lower() == "auto" else front
     if up.lower() != "auto":
-        placements = [_stand(pipeline, points, up, facing) for points in distinct]
+        placements = side_by_side(lambda points: _stand(pipeline, points, up, facing), distinct, pipeline.device)
     elif pipeline.recognises and finds_front:
-        placements = [_stand_any_way_up(pipeline, *seen) for seen in zip(distinct, cameras, strict=True)]
+        views = list(zip(distinct, cameras, strict=True))
+        placements = side_by_side(lambda view: _stand_any_way_up(pipeline, *view), views, pipeline.device)
     else:
         placements = _better_of_y_and_z(pipeline, distinct, facing, finds_front)
     for placement, camera in zip(placements, cameras, strict=True):

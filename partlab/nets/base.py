@@ -203,7 +203,7 @@ class CompletionNetwork(Network):
     """Maps an :class:`Observation` of ``dims.input_points`` points to a :class:`Prediction`.
 
     Attributes:
-        CLOUDS_AT_ONCE: The most that inference gives it in one batch.
+        CLOUDS_AT_ONCE: The most that inference gives it in one batch. Further batches may run in other threads.
         reads_text, reads_parts: Whether the observation must hold words, and part labels.
         varies: Whether one input and prompt have several answers.
         chooses_parts: Whether it works out what its input lacks, and gives only that, in any number of points.
