@@ -93,12 +93,14 @@ def _in_python():
 
 def _on_runs(folder):
     """The networks are small and all but untrained."""
-    measure("", folder, "fit", "--config=experiments/ppcc_chair.yaml", *SMALL, *BRIEF)
+    measure("", folder, "fit", "--config=experiments/segment_chair.yaml", *SMALL, *BRIEF)
     segmenter = "--upstream.segmenter=runs/segment_chair/version_0"
     ppcc = ("fit", "--config=experiments/ppcc_chair.yaml", *SMALL, segmenter, "--data.scans={path: scans, up: z}")
     yield python("PPCC to the end of its first step, on 1000 scans", folder, "-c", FIRST_STEP, *ppcc)
-    measure("", folder, "fit", "--config=experiments/partflow_chair.yaml", *SMALL, *BRIEF, segmenter)
-    runs = ("runs/partflow_chair/version_0", "runs/ppcc_chair/version_0")
+    for method in ("partflow", "ppcc"):
+        brief = (f"--config=experiments/{method}_chair.yaml", f"--name=brief_{method}", *SMALL, *BRIEF, segmenter)
+        measure("", folder, "fit", *brief)
+    runs = ("runs/brief_partflow/version_0", "runs/brief_ppcc/version_0")
     for run, method in zip(runs, ("PartFlow", "PPCC"), strict=True):
         reopened = (f"--config={run}/config.yaml", f"--ckpt_path={run}/checkpoints/best.ckpt")
         yield measure(f"`test` {method} on 50 chairs", folder, "test", *reopened)
