@@ -20,6 +20,10 @@ def test_it_names_its_device_and_precision_and_forecasts_its_end(tmp_path, capsy
     assert "presets" not in said
 
 
+def test_pre_training_ends_well_with_one_validation_case(tmp_path):
+    assert (fit("pretrain_chair", tmp_path, "--data.val_cases=1") / "model.safetensors").exists()
+
+
 def test_paper_size_on_a_cpu_names_the_presets(tmp_path, capsys):
     tiny = "--model.network.dims={input_points: 64, neighbours: 4}"
     fit("segment_chair", tmp_path, "--trainer.accelerator=cpu", "--size=paper", tiny, "--trainer.max_epochs=1")

@@ -106,9 +106,11 @@ def draw_completions(placed_cloud: PlacedCloud, answer_panels: Sequence[Panel], 
 
 
 def draw_embeddings(spaces: dict[str, np.ndarray], labels: np.ndarray, names: Sequence[str], path: str | Path) -> None:
-    """Save one t-SNE plot for each titled (N, D) set of part embeddings."""
+    """Save one t-SNE plot for each titled (N, D) set of part embeddings, unless they are too few to lay out."""
     from sklearn.manifold import TSNE
 
+    if len(labels) < 3:
+        return
     figure = Figure(figsize=(4.5 * len(spaces), 4.5), layout="tight")
     for index, (title, embeddings) in enumerate(spaces.items()):
         flat = TSNE(perplexity=min(30, len(labels) - 1), max_iter=400, random_state=0).fit_transform(embeddings)
