@@ -30,15 +30,24 @@ TRIAL_SURFACE = (
 FOUND = {}
 
 
+class NoModules(ExitStack):
+    """torch's own tracker of modules breaks a gradient penalty's ``autograd.grad``."""
+
+    parents = ("Global",)
+
+    def __exit__(self, *_):
+        pass
+
+
 class Inspector(Callback):
     """Counts the first step's arithmetic and profiles the third. Neither is timed."""
 
     def on_train_batch_start(self, trainer, module, batch, index):
         self.running = ExitStack()
         if index == 0:
-            self.counter = self.running.enter_context(
-                flop_counter.FlopCounterMode(display=False, custom_mapping=ATTENTION)
-            )
+            self.counter = flop_counter.FlopCounterMode(display=False, custom_mapping=ATTENTION)
+            self.counter.mod_tracker = NoModules()
+            self.running.enter_context(self.counter)
         if index == WARM_UP - 1:
             self.profile = self.running.enter_context(torch.profiler.profile())
         self.start = perf_counter()
