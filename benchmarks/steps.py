@@ -67,9 +67,9 @@ class Inspector(Callback):
 def paper_steps(methods, source):
     precision = torch.bfloat16 if has_bf16("cpu") else torch.float32
     square = torch.rand(2048, 2048, dtype=precision)
-    product = milliseconds(lambda: square @ square, 51)
+    product = min(milliseconds(lambda: square @ square, 1) for _ in range(50))
     rate = 2 * 2048**3 / product
-    yield Figure(f"Product of two 2048² matrices, {precision}", product, more={"GFLOP/s": round(rate / 1e6)})
+    yield Figure(f"Fastest product of two 2048² matrices, {precision}", product, more={"GFLOP/s": round(rate / 1e6)})
     flags = [f"--data.source={source}", "--data.builtin_shapes=16", "--data.val_cases=1", "--data.batch_size=32"]
     flags += ["--trainer.accelerator=cpu", "--trainer.callbacks=steps.Inspector"]
     with TemporaryDirectory() as root:

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 __all__ = ["Completion", "InputWarning", "Model", "PartlabError", "load", "read_cloud", "read_points"]
 
 # By default OpenMP's threads spin for milliseconds while they wait for one another. If a core has other work, that
-# makes torch ten times slower. It reads this when torch is first imported.
+# makes torch ten times slower. Fewer spins than these slow small operators. It is read when torch is first imported.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 # Resolved on first use, so that `partlab --help` does not wait for torch.
 _HOMES = {

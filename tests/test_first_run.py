@@ -49,7 +49,7 @@ def test_without_a_working_triton_the_gpu_takes_plain_torch_and_says_so(monkeypa
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only torch for Linux has GNU OpenMP")
-@pytest.mark.parametrize(("given", "spins"), [({}, 1000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
+@pytest.mark.parametrize(("given", "spins"), [({}, 10000), ({"OMP_WAIT_POLICY": "passive"}, 0)])
 def test_waiting_threads_soon_give_way_unless_the_user_chose(given, spins):
     variables = {name: value for name, value in os.environ.items() if name != "GOMP_SPINCOUNT"}
     variables |= {"OMP_DISPLAY_ENV": "verbose", **given}
