@@ -56,7 +56,8 @@ def run_loggers(folder: Path, job: str, use_wandb: bool) -> list[Logger]:
     project = os.environ.get("WANDB_PROJECT", "partlab")
     name = f"{folder.parent.name}/{folder.name}"
     run_id = _first_wandb_id(folder) if job == "fit" else None
-    return [csv_logger, _ForgivingWandb(name, folder, id=run_id, project=project, job_type=job, mode=mode)]
+    # W&B's service may be a parent process's, with another working directory.
+    return [csv_logger, _ForgivingWandb(name, folder.absolute(), id=run_id, project=project, job_type=job, mode=mode)]
 
 
 class _ForgivingWandb(WandbLogger):
