@@ -1,6 +1,6 @@
 """Paper-sized training steps on the CPU: their time, their share of the machine's matrix rate, and a profile."""
 
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from tempfile import TemporaryDirectory
 from time import perf_counter
 
@@ -30,7 +30,7 @@ TRIAL_SURFACE = (
 FOUND = {}
 
 
-class NoModules(ExitStack):
+class NoModules(AbstractContextManager):
     """torch's own tracker of modules breaks a gradient penalty's ``autograd.grad``."""
 
     parents = ("Global",)

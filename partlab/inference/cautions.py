@@ -33,7 +33,7 @@ def input_cautions(pipeline: Pipeline, placement: Placement, kind_is_given: bool
     """The likeliest cause of a wrong answer, if there is one. Raises where the up direction cannot be told."""
     verdict = Verdict.UPRIGHT if placement.verdict is None else Verdict(int(placement.verdict.argmax()))
     caution = _identity_caution(pipeline, placement, verdict, kind_is_given)
-    if not placement.up_is_sure:
+    if not placement.up_is_known:
         doubt = "which way" if pipeline.recognises else "whether y or z"
         advice = f"cannot tell {doubt} is up; give it, as in --up y or --up z (up= in Python)"
         raise UnclearUpError(f"{caution}. Also, partlab {advice}" if caution else advice)

@@ -139,7 +139,9 @@ def _on_floor(new: Grown, placement: Placement) -> Grown:
 
 def grow(pipeline: Pipeline, orders: Sequence[Order], count: int, hedge: bool = False) -> list[Grown]:
     """``count`` points are wanted of a network that can give any number."""
-    proposals = side_by_side(partial(_proposal, pipeline), orders, pipeline.device)
+    proposals: list[Grown | None] = [None] * len(orders)
+    if len(pipeline.priors):
+        proposals = side_by_side(partial(_proposal, pipeline), orders, pipeline.device)
 
     def grow_batch(rows: Sequence[int]) -> list[Grown]:
         placements, clouds, prompts, numbers, seeds = zip(*(orders[row] for row in rows), strict=True)

@@ -53,7 +53,7 @@ class Placement:
         points: (N, 3) a cleaned sample of the object, placed.
         clutter: (M, 3) the floor, walls and stray points of that sample, placed.
         verdict: The segmenter's probability of each :class:`Verdict`, if it was asked.
-        up_is_sure: False when two directions looked about equally upright, or none did.
+        up_is_known: False when two directions looked about equally upright, or none did.
         up_is_doubtful: Whether another direction was not much less likely.
         tilted_up: The up direction if the file is tilted, where the object may as well lean.
         floor: Its height as placed, if it was seen or given, or the file's frame suggests it.
@@ -69,7 +69,7 @@ class Placement:
     points: np.ndarray
     clutter: np.ndarray
     verdict: np.ndarray | None = None
-    up_is_sure: bool = True
+    up_is_known: bool = True
     up_is_doubtful: bool = False
     tilted_up: str | None = None
     floor: float | None = None
@@ -233,7 +233,7 @@ def _better_of_y_and_z(
     for start in range(0, len(options), len(ups)):
         best, *others = sorted(options[start : start + len(ups)], key=lambda option: -option.upright)
         tipped = best.verdict is not None and best.verdict.argmax() == Verdict.TIPPED
-        best.up_is_sure = all(best.upright >= UP_ODDS * other.upright and not tipped for other in others)
+        best.up_is_known = all(best.upright >= UP_ODDS * other.upright and not tipped for other in others)
         chosen.append(best)
     return chosen
 
@@ -261,7 +261,7 @@ def _stand_any_way_up(pipeline: Pipeline, points: np.ndarray, camera: np.ndarray
     up, tilted_up = levelled(pipeline, kept, best.up)
     placement = stood(up)
     placement.tilted_up = tilted_up
-    placement.up_is_sure = best.probability >= MIN_UP_PROBABILITY
+    placement.up_is_known = best.probability >= MIN_UP_PROBABILITY
     placement.up_is_doubtful = best.probability < SURE_UP_PROBABILITY
     return placement
 
