@@ -22,9 +22,10 @@ REFIT_PRIOR = $(FIT_PRIOR) --data.source restyled --model.network.sharpens true 
 furniture: install
 	$(FIT) --config experiments/segment_furniture.yaml $(SMALL) --data.builtin_shapes 16000 --data.batch_size 32 \
 		--trainer.max_epochs 7
-	$(FIT) --config experiments/surface_furniture.yaml $(SMALL) --upstream.segmenter null --data.builtin_shapes 16000 \
-		--data.batch_size 32 --model.lr 0.0012 --data.steps_per_epoch 1000 --trainer.max_epochs 14 --data.source builtin \
-		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 16}') \
+	$(FIT) --config experiments/surface_furniture.yaml $(SMALL) --upstream.segmenter null --data.builtin_shapes 32000 \
+		--model.network.dims '{layers: 6}' --data.batch_size 32 --model.lr 0.0012 --data.steps_per_epoch 1000 \
+		--trainer.max_epochs 22 --data.source builtin \
+		$(if $(MESHES),--data.source '{path: "$(MESHES)"$(,) up: y$(,) front: +z$(,) weight: 20}') \
 		$(if $(SCANS),--data.scans '{path: "$(SCANS)"$(,) up: y}')
 	for category in $(PRIORS); do \
 		$(call FIT_PRIOR,$$category) || exit; \

@@ -16,7 +16,7 @@ from partlab.data.sensor import TensorRandom
 from partlab.shapes.sampling import pick
 
 SAMPLED_SHARE = 0.19
-ROOM_SHARE = 0.28
+ROOM_SHARE = 0.31
 WHOLE_SHARE = 0.55
 # A scan that shows this share of the surface lacks nothing.
 WHOLE = 0.99
@@ -35,7 +35,7 @@ SMOOTH = ((0.65, 0.0), (0.25, 0.3), (0.55, 0.3))
 LOSSES = (
     (0.15, 0.25, 0.25, 0.3, 0.05, 0.0, 0.4),
     (0.48, 0.06, 0.06, 0.02, 0.04, 0.08, 0.02),
-    (0.04, 0.15, 0.35, 0.1, 0.25, 0.4, 0.1),
+    (0.04, 0.15, 0.55, 0.1, 0.25, 0.4, 0.1),
 )
 # In a room, little is seen under tops and seats: in so many scans, only what stands in one of a few columns.
 SHADED_SHARE = 0.55
@@ -86,7 +86,7 @@ def _cropped(points: Tensor, odds: Tensor, rng: TensorRandom) -> Tensor:
     along = (normal[:, None] @ points.mT)[:, 0]
     lost |= happens[1] & (along > along.amax(1, keepdim=True) * rng.uniform(0, 0.8, batch, 1))
     squares = (x - x[:, :1]).square() + (y - y[:, :1]).square() + (z - z[:, :1]).square()
-    lost |= happens[2] & (squares < rng.uniform(0.2, 0.7, batch, 1).square())
+    lost |= happens[2] & (squares < rng.uniform(0.25, 0.85, batch, 1).square())
     # From above, the feet are seen but not what joins them to the seat.
     lost |= happens[4] & (level > rng.uniform(0.03, 0.2, batch, 1)) & (level < rng.uniform(0.25, 0.5, batch, 1))
     corner = rng.normal(2, batch, 1)

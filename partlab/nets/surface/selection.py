@@ -14,7 +14,7 @@ MIN_GAP = 0.012
 MAX_GAP = 0.028
 MIN_WHOLE_PROBABILITY = 0.02
 # An input that seems whole is added to only around points this sure and this far from it, as a missing leg's are.
-SEED_PROBABILITY = 0.7
+SEED_PROBABILITY = 0.78
 SEED_DISTANCE = 0.08
 LAYERS = 20
 LAYER_SHARE = 0.6
