@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -15,6 +16,8 @@ def triton_installed():
 
 
 def test_kernels_agree_with_the_oracle_in_the_interpreter():
+    if version("triton").startswith("3.6."):
+        pytest.skip("the interpreter of torch 2.11's Triton cannot run a loop under NumPy 2.5")
     script, environment = Path(__file__).with_name("triton_check.py"), {**os.environ, "TRITON_INTERPRET": "1"}
     done = subprocess.run([sys.executable, script], env=environment, capture_output=True, text=True, timeout=300)
     assert done.stdout.strip() == "agree", done.stderr
