@@ -91,6 +91,27 @@ def test_both_ways_at_once_match_the_plain_twin(seed, n, m):
     torch.testing.assert_close(found, plain.knn(a, b, 1, *lengths, both=True)[0][..., 0])
 
 
+@pytest.mark.parametrize("k", [1, 5])
+@pytest.mark.parametrize("kind", ["ties", "flat", "nested", "identical", "non-finite"])
+def test_neighbours_in_a_large_cloud_match_the_plain_twin(kind, k):
+    generator = torch.Generator().manual_seed(0)
+    points, lengths = torch.randint(24, (3, 9000, 3), generator=generator) / 32, torch.tensor([9000, 4097, 4096])
+    queries, query_lengths = torch.rand(3, 300, 3, generator=generator), torch.tensor([300, 257, 17])
+    points[..., 1] *= kind != "flat"
+    points *= kind != "identical"
+    if kind == "nested":
+        points[:, :18] *= 10.0 ** torch.arange(18)[:, None]
+    finite = points.clone()
+    if kind == "non-finite":
+        points[:, :500:2], points[:, 1:500:2, 0], finite[:, :500] = torch.nan, torch.inf, 100
+    squares, indices = ops.knn(queries, points, k, query_lengths, lengths, squared=True)
+    torch.testing.assert_close(squares, plain.knn(queries, finite, k, query_lengths, lengths, both=False)[0])
+    real = ops.length_mask(query_lengths, 300)
+    torch.testing.assert_close(
+        squares[real], (ops.gather(points, indices) - queries[:, :, None]).square().sum(-1)[real]
+    )
+
+
 @pytest.mark.parametrize("kind", ["ties", "flat", "stray", "identical"])
 def test_farthest_points_of_a_large_cloud_match_the_plain_twin(kind):
     points, lengths = torch.randint(24, (2, 9000, 3)) / 32, torch.tensor([9000, 6500])

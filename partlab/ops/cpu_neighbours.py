@@ -1,7 +1,7 @@
 """Nearest neighbours on a CPU.
 
-Both clouds are sorted into k-d trees. A leaf of queries then walks the other tree together, one query per
-SIMD lane, so small clouds run at vector speed and large ones in N log N.
+Both clouds are sorted into trees. A leaf of queries then walks the other tree together, one query per SIMD lane,
+so small clouds run at vector speed and large ones in N log N.
 """
 
 from typing import Any
@@ -11,247 +11,189 @@ import torch
 from numba import prange
 from torch import Tensor
 
-from partlab.ops.lanes import (
-    FAR,
-    LANES,
-    Array,
-    aligned,
-    bits,
-    inlined,
-    kernel,
-    parallel,
-    select,
-    squared_bits,
-    stack_row,
+from partlab.ops.cpu_trees import (
+    ROWS,
+    Points,
+    build,
+    first_leaf,
+    gaps_between,
+    gaps_to_box,
+    leaf_count,
+    real_children,
+    scalars_at,
+    tree_widths,
+    vectors_at,
 )
+from partlab.ops.lanes import FAR, Array, aligned, bits, inlined, kernel, parallel
 from partlab.ops.threads import launch
+from partlab.ops.vectors import (
+    WIDTH,
+    count_true,
+    filled,
+    first_true,
+    lane_numbers,
+    load,
+    most,
+    packed,
+    squared_lengths,
+    store,
+    where,
+)
 
-Box = tuple[float, float, float, float, float, float]
-# A squared distance and a row.
-Candidate = tuple[np.int32, np.int32]
-LEAVES_PER_TASK = 8
-# Up to here, comparing all pairs is quicker than building trees.
-FEW_POINTS = 640
+# Vectors of squared distances and of rows.
+Candidates = tuple[Any, Any]
+Box = tuple[Points, Points]
+LEAVES_PER_TASK = 16
+MAX_LEVELS = 8
+# With so few queries, or so few points to find the nearest of, sorting costs more than it saves.
 FEW_QUERIES = 64
-
-
-@kernel
-def _leaf_count(size: int) -> int:
-    leaves = 1
-    while leaves * LANES < size:
-        leaves *= 2
-    return leaves
-
-
-@kernel
-def _build(cloud: Array, size: int, leaves: int, order: Array, boxes: Array) -> None:
-    """Fill ``order`` so that leaf i of n holds rows i*size//n onwards, and ``boxes`` in heap order."""
-    keys = np.arange(size)
-    first = 1
-    while first <= leaves and size:
-        for node in range(first, 2 * first):
-            low = (node - first) * size // first
-            high = (node - first + 1) * size // first
-            x0 = y0 = z0 = np.float32(np.inf)
-            x1 = y1 = z1 = np.float32(-np.inf)
-            for i in range(np.uint64(low), np.uint64(high)):
-                row = np.uint32(keys[i])
-                x, y, z = cloud[row, 0], cloud[row, 1], cloud[row, 2]
-                x0, y0, z0 = min(x0, x), min(y0, y), min(z0, z)
-                x1, y1, z1 = max(x1, x), max(y1, y), max(z1, z)
-            boxes[node, 0], boxes[node, 1], boxes[node, 2] = x0, y0, z0
-            boxes[node, 3], boxes[node, 4], boxes[node, 5] = x1, y1, z1
-            if first < leaves:
-                axis = 0 if x1 - x0 >= max(y1 - y0, z1 - z0) else 1 if y1 - y0 >= z1 - z0 else 2
-                start = boxes[node, axis]
-                for i in range(np.uint64(low), np.uint64(high)):
-                    row = np.uint32(keys[i])
-                    keys[i] = np.int64(bits(cloud[row, axis] - start)) << 32 | row
-                select(keys, low, high, (2 * (node - first) + 1) * size // (2 * first))
-        first *= 2
-    for i in range(size):
-        order[i] = np.uint32(keys[i])
+FEW_POINTS = 200
 
 
 @inlined
-def _box(boxes: Array, node: int) -> Box:
-    row = np.uint64(node)
-    return boxes[row, 0], boxes[row, 1], boxes[row, 2], boxes[row, 3], boxes[row, 4], boxes[row, 5]
+def _read(slots: Array, slot: int) -> Candidates:
+    return load(slots, 2 * slot * WIDTH), load(slots, (2 * slot + 1) * WIDTH)
 
 
 @inlined
-def _box_gap(box: Box, x: float, y: float, z: float) -> np.int32:
-    x0, y0, z0, x1, y1, z1 = box
-    return squared_bits(x - min(max(x, x0), x1), y - min(max(y, y0), y1), z - min(max(z, z0), z1))
+def _write(slots: Array, slot: int, candidates: Candidates) -> None:
+    store(slots, 2 * slot * WIDTH, candidates[0])
+    store(slots, (2 * slot + 1) * WIDTH, candidates[1])
 
 
 @inlined
-def _in_order(held: Candidate, new: Candidate) -> tuple[Candidate, Candidate]:
+def _in_order(held: Candidates, new: Candidates) -> tuple[Candidates, Candidates]:
     swap = new[0] < held[0]
-    return (min(new[0], held[0]), new[1] if swap else held[1]), (max(new[0], held[0]), held[1] if swap else new[1])
+    return (min(held[0], new[0]), where(swap, new[1], held[1])), (max(held[0], new[0]), where(swap, held[1], new[1]))
 
 
 @inlined
-def _insert(best: Array, k: int, worst: Any, gap: Any, index: Any, next_gap: Any, next_index: Any) -> None:
-    """Sort two candidates into each lane's list."""
-    for slot in range(k):
-        gaps_at = np.uint64(slot * LANES)
-        indices_at = np.uint64((k + slot) * LANES)
-        for lane in range(np.uint64(LANES)):
-            held = best[gaps_at + lane], best[indices_at + lane]
-            held, (gap[lane], index[lane]) = _in_order(held, (gap[lane], index[lane]))
-            held, (next_gap[lane], next_index[lane]) = _in_order(held, (next_gap[lane], next_index[lane]))
-            best[gaps_at + lane], best[indices_at + lane] = held
-            worst[lane] = held[0]
+def _push_children(boxes: Array, node: int, last_leaf: int, box: Box, reach: int, stack: Array, depth: int) -> int:
+    """Stack those within reach of the queries' box, the nearest on top. Gives the new depth."""
+    (x0, y0, z0), (x1, y1, z1) = vectors_at(boxes, 0, node * WIDTH), vectors_at(boxes, 3, node * WIDTH)
+    (u0, v0, w0), (u1, v1, w1) = box
+    gaps = squared_lengths(max(max(x0 - u1, u0 - x1), 0), max(max(y0 - v1, v0 - y1), 0), max(max(z0 - w1, w0 - z1), 0))
+    near = where(real_children(node, last_leaf), gaps, FAR) < reach
+    middles_apart = gaps_between((x0 + x1, y0 + y1, z0 + z1), (u0 + u1, v0 + v1, w0 + w1))
+    # The lane numbers break ties, and the children that are out of reach land above the top.
+    keys = where(near, middles_apart & -WIDTH | lane_numbers(), -1)
+    store(stack, 0, keys)
+    for lane in range(WIDTH):
+        stack[np.uint64(depth + count_true(stack[lane] < keys))] = node * WIDTH + lane
+    return depth + count_true(near)
+
+
+@inlined
+def _insert(queries: Points, points: Array, low: int, high: int, best: Array, k: int, closer: Array) -> None:
+    """Sort some points into each query's list."""
+    worst = _read(best, k - 1)[0]
+    count = 0
+    for i in range(low, high):
+        gaps = gaps_between(queries, scalars_at(points, 0, i))
+        _write(closer, count, (gaps, filled(bits(points[ROWS, np.uint64(i)]))))
+        count += packed(gaps < worst) != 0
+    _write(closer, count, (filled(FAR), worst))
+    # Storing the lists costs more than comparing, so candidates go through them in pairs.
+    for pair in range(0, count, 2):
+        early, late = _read(closer, pair), _read(closer, pair + 1)
+        for slot in range(k):
+            held, early = _in_order(_read(best, slot), early)
+            held, late = _in_order(held, late)
+            _write(best, slot, held)
 
 
 @kernel
 def _search(
-    queries: Array,
-    rows: Array,
-    cloud: Array,
-    order: Array,
+    own_points: Array,
+    own_boxes: Array,
+    own_size: int,
+    task: int,
+    points: Array,
     boxes: Array,
-    best: Array,
-    stack: Array,
-    gaps: Array,
+    size: int,
+    squares: Array,
     out: Array,
 ) -> None:
-    """Write the neighbours of one leaf of queries. ``best`` holds k rows of distances, then k of indices."""
-    k, size, leaves = out.shape[1], len(order), len(boxes) // 2
-    xs, ys, zs = stack_row(np.float32), stack_row(np.float32), stack_row(np.float32)
-    worst, gap, index = stack_row(np.int32), stack_row(np.int32), stack_row(np.int32)
-    for lane in range(LANES):
-        row = rows[min(lane, len(rows) - 1)]
-        xs[lane], ys[lane], zs[lane], worst[lane] = queries[row, 0], queries[row, 1], queries[row, 2], FAR
-    best[: k * LANES] = FAR
-    best[k * LANES :] = 0
-    centre_x = centre_y = centre_z = np.float32(0)
-    for lane in range(LANES):
-        centre_x += xs[lane] / np.float32(LANES)
-        centre_y += ys[lane] / np.float32(LANES)
-        centre_z += zs[lane] / np.float32(LANES)
-    early_gap, early_index, waiting = stack_row(np.int32), stack_row(np.int32), False
-    stack[0], depth = 1, 1
-    while depth:
-        depth -= 1
-        node = stack[depth]
-        box = _box(boxes, node)
-        # A maximum vectorises, where an `or` of the comparisons does not.
-        slack = np.int32(0)
-        for lane in range(LANES):
-            slack = max(slack, np.int32(worst[lane] - _box_gap(box, xs[lane], ys[lane], zs[lane])))
-        if not slack:
-            continue
-        if node < leaves:
-            left = _box_gap(_box(boxes, 2 * node), centre_x, centre_y, centre_z)
-            right_first = _box_gap(_box(boxes, 2 * node + 1), centre_x, centre_y, centre_z) < left
-            stack[depth] = 2 * node + 1 - right_first
-            stack[depth + 1] = 2 * node + right_first
-            depth += 2
-            continue
-        for i in range((node - leaves) * size // leaves, (node - leaves + 1) * size // leaves):
-            row = order[np.uint64(i)]
-            x, y, z = cloud[row, 0], cloud[row, 1], cloud[row, 2]
-            if k == 1:
-                for lane in range(LANES):
-                    squared = squared_bits(xs[lane] - x, ys[lane] - y, zs[lane] - z)
-                    index[lane] = np.int32(row) if squared < worst[lane] else index[lane]
-                    worst[lane] = min(squared, worst[lane])
+    """Write the neighbours of one task's leaves of queries."""
+    k = out.shape[1]
+    first, own_first = first_leaf(size), first_leaf(own_size)
+    best, closer = aligned(2 * k * WIDTH), aligned(2 * (WIDTH + 1) * WIDTH)
+    # Its first WIDTH places are for sorting children.
+    stack = aligned((1 + MAX_LEVELS) * WIDTH)
+    for leaf in range(task * LEAVES_PER_TASK, min((task + 1) * LEAVES_PER_TASK, leaf_count(own_size))):
+        queries = vectors_at(own_points, 0, leaf * WIDTH)
+        box = scalars_at(own_boxes, 0, own_first + leaf), scalars_at(own_boxes, 3, own_first + leaf)
+        worst = filled(FAR), filled(np.int32(0))
+        for slot in range(k):
+            _write(best, slot, worst)
+        stack[WIDTH], depth = 1, WIDTH + 1
+        while depth > WIDTH:
+            depth -= 1
+            node = np.int64(stack[np.uint64(depth)])
+            if not packed(gaps_to_box(queries, scalars_at(boxes, 0, node), scalars_at(boxes, 3, node)) < worst[0]):
                 continue
-            closer = False
-            for lane in range(LANES):
-                gap[lane] = squared_bits(xs[lane] - x, ys[lane] - y, zs[lane] - z)
-                index[lane] = row
-                closer |= gap[lane] < worst[lane]
-            if not closer:
-                continue
-            # Storing the lists costs more than comparing, so candidates go through them in pairs.
-            if waiting:
-                _insert(best, k, worst, early_gap, early_index, gap, index)
+            start = (node - first) * WIDTH
+            if node < first:
+                depth = _push_children(boxes, node, first + leaf_count(size) - 1, box, most(worst[0]), stack, depth)
+            elif k > 1:
+                _insert(queries, points, start, min(start + WIDTH, size), best, k, closer)
+                worst = _read(best, k - 1)
             else:
-                for lane in range(LANES):
-                    early_gap[lane], early_index[lane] = gap[lane], index[lane]
-            waiting = not waiting
-    if waiting:
-        for lane in range(LANES):
-            gap[lane] = FAR
-        _insert(best, k, worst, early_gap, early_index, gap, index)
-    for lane in range(len(rows)):
+                # Only the leaf is noted here, and its point is looked up at the end.
+                gaps = filled(FAR)
+                for i in range(WIDTH):
+                    gaps = min(gaps, gaps_between(queries, scalars_at(points, 0, start + i)))
+                worst = _in_order(worst, (gaps, filled(np.int32(start))))[0]
         if k == 1:
-            out[rows[lane], 0] = index[lane] if worst[lane] < FAR else 0
-            gaps[rows[lane], 0] = worst[lane]
-        else:
+            _write(best, 0, worst)
+            for lane in range(WIDTH):
+                start = best[WIDTH + lane]
+                gaps = gaps_between(vectors_at(points, 0, start), scalars_at(own_points, 0, leaf * WIDTH + lane))
+                best[WIDTH + lane] = bits(points[ROWS, np.uint64(start + first_true(gaps == best[lane]) % WIDTH)])
+        for lane in range(WIDTH):
+            row = np.uint32(bits(own_points[ROWS, leaf * WIDTH + lane]))
             for slot in range(min(k, size)):
-                gaps[rows[lane], slot] = best[slot * LANES + lane]
-                out[rows[lane], slot] = best[(k + slot) * LANES + lane]
-
-
-@kernel
-def _compare_all(queries: Array, cloud: Array, gaps: Array, out: Array) -> None:
-    xs, ys, zs = stack_row(np.float32), stack_row(np.float32), stack_row(np.float32)
-    least, index = stack_row(np.int32), stack_row(np.int32)
-    for start in range(0, len(queries) if len(cloud) else 0, LANES):
-        for lane in range(LANES):
-            row = min(start + lane, len(queries) - 1)
-            xs[lane], ys[lane], zs[lane] = queries[row, 0], queries[row, 1], queries[row, 2]
-            least[lane], index[lane] = FAR, 0
-        for row in range(len(cloud)):
-            x, y, z = cloud[row, 0], cloud[row, 1], cloud[row, 2]
-            for lane in range(LANES):
-                squared = squared_bits(xs[lane] - x, ys[lane] - y, zs[lane] - z)
-                index[lane] = np.int32(row) if squared < least[lane] else index[lane]
-                least[lane] = min(squared, least[lane])
-        for lane in range(min(LANES, len(queries) - start)):
-            gaps[start + lane, 0], out[start + lane, 0] = least[lane], index[lane]
+                squares[row, slot], out[row, slot] = best[2 * slot * WIDTH + lane], best[(2 * slot + 1) * WIDTH + lane]
 
 
 @parallel
-def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, gaps: Array, out: Array) -> None:
-    """Rows of ``gaps`` and ``out`` are the points of ``a`` and then, if there is room, those of ``b``."""
+def _knn(a: Array, b: Array, a_lengths: Array, b_lengths: Array, squares: Array, out: Array) -> None:
+    """Rows of ``squares`` and ``out`` are the points of ``a`` and then, if there is room, those of ``b``."""
     batch = len(a)
-    k = out.shape[2]
     split = a.shape[1]
-    widest = max(a.shape[1], b.shape[1])
+    widest = max(split, b.shape[1])
     ways = 1 + (out.shape[1] > split)
-    few = k == 1 and (widest if ways == 2 else b.shape[1]) <= FEW_POINTS
-    flat = ways == 1 and split <= FEW_QUERIES
-    order = np.empty((2, batch, widest), np.uint32)
-    boxes = np.empty((2, batch, 2 * _leaf_count(widest), 6), np.float32)
-    if not few:
-        for job in prange(2 * batch):
-            row, side = np.int64(job) // 2, np.int64(job) % 2
-            size = (b_lengths if side else a_lengths)[row]
-            _build((b if side else a)[row], size, 1 if flat else _leaf_count(size), order[side, row], boxes[side, row])
-    tasks = -(-_leaf_count(widest) // LEAVES_PER_TASK)
+    queries = widest if ways == 2 else split
+    few = queries <= FEW_QUERIES or (out.shape[2] == 1 and b.shape[1] <= FEW_POINTS)
+    points_width, boxes_width = tree_widths(widest)
+    points = np.empty((2, batch, ROWS + 1, points_width), np.float32)
+    boxes = np.empty((2, batch, 6, boxes_width), np.float32)
+    for job in prange(2 * batch):
+        row, side = np.int64(job) // 2, np.int64(job) % 2
+        size = (b_lengths if side else a_lengths)[row]
+        if size:
+            build((b if side else a)[row, :size], not few, points[side, row], boxes[side, row])
+    tasks = -(-leaf_count(queries) // LEAVES_PER_TASK)
     for job in prange(batch * ways * tasks):
         row = np.int64(job) // (ways * tasks)
         side = np.int64(job) // tasks % ways
-        task = np.int64(job) % tasks
-        queries = (b if side else a)[row]
-        size = (b_lengths if side else a_lengths)[row]
-        cloud = (a if side else b)[row]
-        cloud_size = (a_lengths if side else b_lengths)[row]
-        own_gaps = gaps[row, side * split :]
-        own_out = out[row, side * split :]
-        if few:
-            low = task * LEAVES_PER_TASK * LANES
-            high = min(low + LEAVES_PER_TASK * LANES, size)
-            _compare_all(queries[low:high], cloud[:cloud_size], own_gaps[low:], own_out[low:])
-        elif size and cloud_size:
-            best = aligned(2 * k * LANES)
-            stack = np.empty(64, np.int64)
-            leaves = _leaf_count(size)
-            theirs = order[1 - side, row, :cloud_size]
-            their_boxes = boxes[1 - side, row, : 2 * (1 if flat else _leaf_count(cloud_size))]
-            for leaf in range(task * LEAVES_PER_TASK, min((task + 1) * LEAVES_PER_TASK, leaves)):
-                rows = order[side, row, leaf * size // leaves : (leaf + 1) * size // leaves]
-                _search(queries, rows, cloud, theirs, their_boxes, best, stack, own_gaps, own_out)
+        if a_lengths[row] and b_lengths[row]:
+            _search(
+                points[side, row],
+                boxes[side, row],
+                (b_lengths if side else a_lengths)[row],
+                np.int64(job) % tasks,
+                points[1 - side, row],
+                boxes[1 - side, row],
+                (a_lengths if side else b_lengths)[row],
+                squares[row, side * split :],
+                out[row, side * split :],
+            )
 
 
 def knn(a: Tensor, b: Tensor, k: int, a_lengths: Tensor, b_lengths: Tensor, both: bool) -> tuple[Tensor, Tensor]:
     shape = (len(a), a.shape[1] + both * b.shape[1], k)
-    squared = np.zeros(shape, np.float32)
+    squares = np.zeros(shape, np.float32)
     indices = np.zeros(shape, np.int64)
-    launch(_knn, a, b, a_lengths, b_lengths, squared.view(np.int32), indices)
-    return torch.from_numpy(squared), torch.from_numpy(indices)
+    launch(_knn, a, b, a_lengths, b_lengths, squares.view(np.int32), indices)
+    return torch.from_numpy(squares), torch.from_numpy(indices)
