@@ -12,11 +12,13 @@ import torch
 
 def milliseconds(work, repeats=9):
     """The median of up to ``repeats`` calls; fewer if they take over two seconds in all."""
+    # Where there is no GPU, asking takes longer than a small search.
+    on_gpu = torch.cuda.is_available()
     times = []
     while len(times) < repeats and sum(times) < 2:
         start = perf_counter()
         work()
-        if torch.cuda.is_available():
+        if on_gpu:
             torch.cuda.synchronize()
         times.append(perf_counter() - start)
     return 1e3 * median(times)
